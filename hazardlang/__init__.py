@@ -1,0 +1,1 @@
+"""hazardlang: write the hazard, get the fit."""
