@@ -6,11 +6,13 @@ import math
 import operator
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
 
 from hazardlang import special
+from hazardlang.ir import prentice
 from hazardlang.ir.node import ONE, ZERO, Node, call
 
 HALF_LOG_2PI = 0.5 * math.log(2 * math.pi)
@@ -82,6 +84,21 @@ def _choose(test: Any, yes: Any, no: Any) -> Any:
 
 def _just_before(time: Any) -> Any:
     return time * (1 - 2.0**-48)
+
+
+def _refuse(_: Any) -> Any:
+    raise NotImplementedError("derivatives by a shape are available up to the second order")
+
+
+def _rising(order: int) -> Function:
+    """log_rising(a, n), or its derivative of this order by a."""
+    names = ["log_rising", "log_rising_a", "log_rising_aa"]
+
+    def partials(a: Node, n: Node) -> tuple[Node, ...]:
+        by_a = call(names[order + 1], a, n) if order < 2 else call("third_order", a)
+        return by_a, call("polygamma", a + n, order) - (log(a), 1 / a, -1 / a**2)[order]
+
+    return Function(names[order], 2, partial(special.log_rising, order=order), partials)
 
 
 _USER = {"public": True}
@@ -200,6 +217,13 @@ _ENTRIES = [
     Function("expm1_over", 2, special.expm1_over, lambda x, b: (exp(b * x), x**2 * call("exprel", b * x, 1))),
     Function(
         "log1p_over", 2, special.log1p_over, lambda x, b: (1 / (1 + b * x), x**2 * call("log1prel", b * x, 1))
+    ),
+    *map(_rising, range(3)),
+    # Stands for a derivative that is not available, so that only evaluating one is an error.
+    _unary("third_order", _refuse, lambda x: call("third_order", x)),
+    *(
+        Function(term.name, 1 + len(term.shapes), term.numeric(), term.partials, **term.facts())
+        for term in prentice.TERMS
     ),
 ]
 

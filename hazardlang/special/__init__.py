@@ -5,7 +5,6 @@ from hazardlang.special.elementary import (
     expit,
     expm1_over,
     exprel,
-    lgamma,
     log1mexp,
     log1p_over,
     log1prel,
@@ -14,10 +13,12 @@ from hazardlang.special.elementary import (
     log_Phi,
     logaddexp,
     logit,
-    polygamma,
 )
+from hazardlang.special.gamma import lgamma, log_rising, polygamma
+from hazardlang.special.prentice import DERIVATIVES, prentice_function
 
 __all__ = [
+    "DERIVATIVES",
     "Phi",
     "expit",
     "expm1_over",
@@ -29,7 +30,9 @@ __all__ = [
     "log_Phi",
     "log_event",
     "log_expit",
+    "log_rising",
     "logaddexp",
     "logit",
     "polygamma",
+    "prentice_function",
 ]
