@@ -12,6 +12,8 @@ from hazardlang.diagnostics import listing
 
 Kind = Literal["number", "date", "text"]
 
+EXACT_INTEGERS = 2**53  # past this, two whole numbers can be the same float
+
 _TRUTH = {"true": 1.0, "yes": 1.0, "false": 0.0, "no": 0.0}
 
 
@@ -35,7 +37,8 @@ def truth_of(level: str) -> float | None:
 
 def spell_number(value: float) -> str:
     """A number as it prints in the name of a level: `2`, `0.5`, `inf`."""
-    return f"{value + 0.0:.15g}"
+    # Ids of 16 to 20 digits print in full, or two groups would share a name.
+    return f"{value:.0f}" if 1e15 <= abs(value) < 1e20 else f"{value + 0.0:.15g}"
 
 
 class Dataset(ABC):

@@ -1,0 +1,229 @@
+"""CSV and its kin. Arrow reads the columns; the `csv` module finds the header and numbers the lines."""
+
+from __future__ import annotations
+
+import csv
+import io
+import re
+from collections import Counter
+from collections.abc import Collection, Iterator, Sequence
+from itertools import chain, islice
+from typing import Any, NamedTuple
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.csv
+
+from hazardlang.arrays import Ints
+from hazardlang.data.dataset import EXACT_INTEGERS, Column
+from hazardlang.data.layout import HEAD_ROWS, find_header, names_held
+from hazardlang.data.numerals import marks_shown
+from hazardlang.data.table import Table, Words, positions_of, refusal
+from hazardlang.data.vectors import arrow_words, load
+from hazardlang.diagnostics import counted
+
+_SEPARATORS = "\t;|, "
+_TEXT = pa.dictionary(pa.int32(), pa.string())
+_LONGEST_CELL = 2**24
+
+
+class Record(NamedTuple):
+    line: int
+    cells: list[str]
+    text: list[str]  # the lines that it was read from
+
+
+class Delimited(Table):
+    """The table in a UTF-8 text."""
+
+    row_noun = "line"
+    spells_missing = True
+
+    def __init__(self, name: str, content: bytes, wanted: Collection[str] | None) -> None:
+        self.name, self._content = name, content
+        csv.field_size_limit(max(csv.field_size_limit(), _LONGEST_CELL))
+        self._separator = max(_SEPARATORS, key=lambda separator: self._fitness(separator, wanted))
+        head = list(islice(self._records(self._separator), HEAD_ROWS))
+        if not head:
+            raise refusal(
+                name, "the file is empty", "give a header of column names, then a line for each row"
+            )
+        self._header, *body = head[find_header([record.cells for record in head], wanted) :]
+        self.names = self._column_names(body)
+        self.decimal_mark = self._decimal_mark(body)
+        positions = positions_of(self.names, wanted) or [0]
+        self._table = self._read_rows(positions) if body else None
+        super().__init__(name, self.names, self._table.num_rows if body else 0)
+
+    def row_labels(self, rows: Ints) -> Sequence[object]:
+        if self._regular:
+            return [self._header.line + len(self._header.text) + row for row in np.asarray(rows).tolist()]
+        return [self._lines[row] for row in rows]
+
+    def _load(self, position: int) -> Column | Words:
+        if not self.size:
+            return Column("number", np.empty(0))
+        table = self._table if str(position) in self._table.column_names else self._parse([position])
+        array = table[str(position)].combine_chunks()
+        if array.type != _TEXT:
+            column = load(array)
+            # Floats this large may have been ids, and Arrow's other guesses (times of day) are not ours.
+            if isinstance(column, Column) and not (array.type == pa.float64() and _is_huge(column)):
+                return column
+            array = self._parse([position], _TEXT)[0].combine_chunks()
+        return arrow_words(array, own=False)
+
+    def _cells(self, position: int) -> Sequence[object]:
+        cells = self._parse([position], pa.string())[0].to_pylist() if self.size else []
+        return [cell.strip() for cell in cells]
+
+    def _records(self, separator: str) -> Iterator[Record]:
+        """Every record that is not blank."""
+        taken: list[str] = []
+
+        def lines() -> Iterator[str]:
+            # The last, empty line ends up inside a record only if a quote is never closed.
+            for line in chain(io.TextIOWrapper(io.BytesIO(self._content), "utf-8"), [""]):
+                taken.append(line)
+                yield line.strip() if separator == " " else line
+
+        reader = csv.reader(lines(), delimiter=separator, skipinitialspace=True)
+        try:
+            for cells in reader:
+                if any(map(str.strip, cells)):
+                    yield Record(reader.line_num - len(taken) + 1, cells, taken.copy())
+                taken.clear()
+        except csv.Error:
+            raise self._open_quote(reader.line_num - len(taken) + 1) from None
+
+    def _fitness(self, separator: str, wanted: Collection[str] | None) -> tuple[int, int]:
+        """How many wanted names the separator brings out, and how many rows it gives one width."""
+        rows = [record.cells for record in islice(self._records(separator), HEAD_ROWS)]
+        # Spaces would find the names among the words of a title.
+        names = 0 if separator == " " else max((names_held(row, wanted) for row in rows), default=0)
+        return names, max(Counter(len(row) for row in rows if len(row) > 1).values(), default=0)
+
+    def _column_names(self, body: list[Record]) -> list[str]:
+        """The header, allowing for separators at the ends of lines and for R's row names."""
+        names = [cell.strip() for cell in self._header.cells]
+        widths = {len(record.cells) for record in body}
+        if len(widths) != 1:
+            return names
+        width = widths.pop()
+        if not any(names[width:]) and not any("".join(record.cells[len(names) :]).strip() for record in body):
+            return (names + [""] * width)[:width]
+        distinct = len({record.cells[0] for record in body}) == len(body)
+        quoted = all(record.text[0].startswith('"') for record in body)
+        if width == len(names) + 1 and distinct and (quoted or self._separator in "\t "):
+            return ["", *names]
+        return names
+
+    def _decimal_mark(self, body: list[Record]) -> str | None:
+        if self._separator == ",":
+            return "."
+        shown = marks_shown(cell.strip() for record in body for cell in record.cells)
+        if len(shown) == 1:
+            return shown.pop()
+        return None if shown or self._separator == ";" else "."
+
+    def _read_rows(self, positions: list[int]) -> Any:
+        """Hand Arrow the rows as they stand if each is one line, and else a tidy copy of them."""
+        skipped = self._header.line + len(self._header.text) - 1
+        start = next(islice(re.finditer(rb"\r\n?|\n", self._content), skipped - 1, None)).end()
+        end = len(self._content)
+        while self._content[end - 1] in b"\r\n":
+            end -= 1
+        self._rows = pa.py_buffer(self._content)[start : end + 1]
+        self._regular = self._separator != " "
+        if self._regular:
+            try:
+                table = self._parse(positions)
+                if self._is_faithful(table, start, end):
+                    return table
+            except pa.ArrowInvalid:
+                pass  # Arrow doesn't say which line is ragged; tidying does
+        self._regular = False
+        self._rows = pa.py_buffer(self._tidy())
+        return self._parse(positions)
+
+    def _is_faithful(self, table: Any, start: int, end: int) -> bool:
+        """Whether Arrow met no blank row, and no quote that it reads differently from `csv`."""
+        if all(map(_has_blank, table.columns)):
+            return False
+        content = self._content
+        if content.find(b'"', start) < 0:
+            return True
+        last_line = content[max(content.rfind(b"\n", 0, end), content.rfind(b"\r", start, end)) + 1 : end]
+        return (
+            table.num_rows == content.count(b"\n", start, end) + 1
+            and last_line.count(b'"') % 2 == 0
+            and f'{self._separator} "'.encode() not in content
+            and b'  "' not in content
+            and b'\n "' not in content
+        )
+
+    def _tidy(self) -> bytes:
+        tidy = io.StringIO()
+        writer = csv.writer(tidy, delimiter=self._separator)
+        self._lines: list[int] = []
+        width = len(self.names)
+        for line, cells, text in self._records(self._separator):
+            if line <= self._header.line:
+                continue
+            if len(text) > 1 and (not text[-1] or self._are_rows(text)):
+                raise self._open_quote(line)
+            if len(cells) != width:
+                raise refusal(
+                    self.name,
+                    f"line {line} has {counted(len(cells), 'cell')}, but the header "
+                    f"(line {self._header.line}) has {width}",
+                    "give each row one cell for each column, and put quotes round a cell that holds "
+                    f"{self._separator!r}\nremove any line below the header that is not data",
+                )
+            writer.writerow(cells)
+            self._lines.append(line)
+        return tidy.getvalue().encode()
+
+    def _are_rows(self, lines: list[str]) -> bool:
+        """Whether the lines of one record are whole rows that two stray quotes have joined."""
+        return all(line.count(self._separator) == len(self.names) - 1 for line in lines)
+
+    def _open_quote(self, line: int) -> Exception:
+        cause = f"a quote on line {line} is not closed, so its cell would swallow the rows below"
+        return refusal(self.name, cause, 'close the quote or remove it; inside quotes, a quote is written ""')
+
+    def _parse(self, positions: list[int], kind: Any = None) -> Any:
+        """Columns by position, as `kind` or else as whatever type fits every cell."""
+        keys = [str(position) for position in positions]
+        if kind is None and self.decimal_mark is None:
+            kind = _TEXT
+        return pyarrow.csv.read_csv(
+            pa.BufferReader(self._rows),
+            pyarrow.csv.ReadOptions(
+                column_names=[str(position) for position in range(len(self.names))], block_size=2**22
+            ),
+            pyarrow.csv.ParseOptions(
+                delimiter=self._separator, newlines_in_values=not self._regular, ignore_empty_lines=False
+            ),
+            pyarrow.csv.ConvertOptions(
+                include_columns=keys,
+                column_types=dict.fromkeys(keys, kind) if kind else None,
+                null_values=["", "NA"],
+                true_values=[],
+                false_values=[],
+                decimal_point=self.decimal_mark or ".",
+                auto_dict_encode=True,
+                auto_dict_max_cardinality=2**31 - 1,
+            ),
+        )
+
+
+def _has_blank(column: Any) -> bool:
+    if column.type != _TEXT:
+        return bool(column.null_count)
+    return any(not cell.strip() for chunk in column.chunks for cell in chunk.dictionary.to_pylist())
+
+
+def _is_huge(column: Column) -> bool:
+    largest = np.max(np.abs(column.values), where=np.isfinite(column.values), initial=0)
+    return bool(largest >= EXACT_INTEGERS)
