@@ -4,10 +4,14 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from typing import Literal
+from typing import TYPE_CHECKING, Literal
 
 from hazardlang.diagnostics import Diagnostic, Source, Span
 from hazardlang.ir.node import Node
+from hazardlang.syntax.tree import Statement
+
+if TYPE_CHECKING:
+    from hazardlang.check.scope import Scope
 
 
 @dataclass(frozen=True, eq=False)
@@ -98,7 +102,10 @@ class Hazard:
 
 @dataclass(frozen=True, eq=False)
 class CheckedModel:
-    """`declarations` are in file order. `observe` has every role given, or the two defaults."""
+    """`declarations` are in file order. `observe` has every role given, or the two defaults.
+
+    `statements` is the file as written. `scope` holds what its names mean, for later reports.
+    """
 
     source: Source
     observe: Mapping[str, Expression]
@@ -106,3 +113,5 @@ class CheckedModel:
     hazards: tuple[Hazard, ...]
     reports: Mapping[str, Expression]
     warnings: tuple[Diagnostic, ...] = ()
+    statements: tuple[Statement, ...] = ()
+    scope: Scope | None = field(default=None, repr=False)
