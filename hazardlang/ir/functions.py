@@ -15,7 +15,7 @@ from hazardlang import special
 from hazardlang.ir import prentice
 from hazardlang.ir.node import ONE, ZERO, Node, call
 
-HALF_LOG_2PI = 0.5 * math.log(2 * math.pi)
+HALF_LOG_2PI = special.HALF_LOG_2PI
 _ANY, _POSITIVE, _NEGATIVE, _UNIT = (-math.inf, math.inf), (0, math.inf), (-math.inf, 0), (0, 1)
 
 
@@ -40,6 +40,8 @@ class Function:
     public: bool = False  # users may call it by name
     # For a log-probability f: the arguments at which f is the log of the complementary probability.
     complement: Callable[..., tuple[Node, ...]] | None = None
+    # The same value in terms of other entries: less exact alone, but its terms may cancel in log h - H.
+    expansion: Callable[..., Node] | None = None
 
 
 def _operator(name: str, numeric: Callable[..., Any], partials: Callable[..., tuple[Node, ...]]) -> Function:
@@ -185,15 +187,30 @@ _ENTRIES = [
     _unary(
         "log_Phi",
         special.log_Phi,
-        lambda z: exp(_log_phi(z) - call("log_Phi", z)),
+        lambda z: exp(call("log_mills", z, call("log_Phi", z))),
         image=_NEGATIVE,
         increasing=True,
         complement=lambda z: (-z,),
     ),
+    # In these two the second argument is a known function of z, so the first partial is the whole slope.
+    Function(
+        "log_mills",
+        2,
+        special.log_mills,
+        lambda z, log_cdf: (-call("mills_gap", z, exp(call("log_mills", z, log_cdf))), ZERO),
+        expansion=lambda z, log_cdf: _log_phi(z) - log_cdf,
+    ),
+    Function(
+        "mills_gap",
+        2,
+        special.mills_gap,
+        lambda z, mills: (1 - mills * call("mills_gap", z, mills), ZERO),
+        image=_POSITIVE,
+    ),
     _unary(
         "log1mexp",
         special.log1mexp,
-        lambda x: -1 / call("expm1", -x),
+        lambda x: -exp(x - call("log1mexp", x)),
         pytensor="pt.log1mexp({0})",
         image=_NEGATIVE,
     ),

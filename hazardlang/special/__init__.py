@@ -1,6 +1,7 @@
 """Special functions on NumPy arrays, accurate in the far tails and through removable singularities."""
 
 from hazardlang.special.elementary import (
+    HALF_LOG_2PI,
     Phi,
     expit,
     expm1_over,
@@ -10,15 +11,18 @@ from hazardlang.special.elementary import (
     log1prel,
     log_event,
     log_expit,
+    log_mills,
     log_Phi,
     logaddexp,
     logit,
+    mills_gap,
 )
 from hazardlang.special.gamma import lgamma, log_rising, polygamma
 from hazardlang.special.prentice import DERIVATIVES, prentice_function
 
 __all__ = [
     "DERIVATIVES",
+    "HALF_LOG_2PI",
     "Phi",
     "expit",
     "expm1_over",
@@ -30,9 +34,11 @@ __all__ = [
     "log_Phi",
     "log_event",
     "log_expit",
+    "log_mills",
     "log_rising",
     "logaddexp",
     "logit",
+    "mills_gap",
     "polygamma",
     "prentice_function",
 ]

@@ -16,13 +16,12 @@ from typing import Any
 import numpy as np
 
 from hazardlang.arrays import Floats
-from hazardlang.special.elementary import expm1_over
+from hazardlang.special.elementary import HALF_LOG_2PI, expm1_over
 from hazardlang.special.gamma import STIRLING, stirling_error
 from hazardlang.special.series import Rows, bivariate, horner, piecewise, with_derivatives
 
 Shape = tuple[Any, ...]
 
-HALF_LOG_2PI = 0.5 * math.log(2 * math.pi)
 _EXP_REST = [1 / math.factorial(k + 4) for k in range(10)]
 _LOG_REST = [1 / (k + 3) for k in range(10)]
 _DEGREE = 14
@@ -123,7 +122,7 @@ def _logf(w: Any, shape: Shape, derivatives: bool, order: int) -> Rows:
 
     def near(w: Any, Q: Any, P: Any) -> Rows:
         square = w * w
-        rows = bivariate(_drop_series(order)[: 6 if derivatives else 1], Q * w, P * square)
+        rows = bivariate(_drop_series(order)[: 6 if derivatives else 1], Q * w, P * w * w)
         factors = [1, w, square, square, square * w, square * square] if derivatives else [1]
         return [row * factor * (w if order else square) for row, factor in zip(rows, factors, strict=True)]
 

@@ -61,7 +61,9 @@ def _shared(w: Floats, shape: Shape, derivatives: bool, rows: Floats) -> None:
 
 @cache
 def _gauss(count: int) -> tuple[Floats, Floats]:
-    return np.polynomial.legendre.leggauss(count)
+    nodes = np.polynomial.legendre.leggauss(count)[0]
+    # NumPy's own weights are out by 1e-13 at the ends, where a decaying integrand has its mass.
+    return nodes, 1 / (np.polynomial.legendre.legvander(nodes, count - 1) ** 2 @ (np.arange(count) + 0.5))
 
 
 def _bend(delta: Any, a: Any, b: Any) -> Any:
@@ -81,7 +83,7 @@ class _Table(NamedTuple):
 
 
 @cache
-def _antiderivative() -> tuple[Floats, Floats]:
+def _antiderivative() -> tuple[Any, Floats]:
     """Matrices from values at the nodes to a Legendre series, and on to the powers of its integral from -1.
 
     Their product would lose three digits to rounding.
@@ -184,7 +186,7 @@ def _right_tail(w: Floats, shape: Shape, derivatives: bool) -> Rows:
     reach = _reach(w, shape, start[0], b)
     # The density has two scales when delta is large, so the range is cut around the bend.
     bend = _bend(delta, a, b) - w
-    cuts = [np.minimum(bend, reach) - 3.5 / delta, bend, np.maximum(bend, 0) + 7 / delta]
+    cuts = [np.minimum(bend, reach) - 3.5 / delta, bend, np.maximum(bend, 0) + 5 / delta]
     cuts.append(np.maximum(bend, 0) + _STRAIGHT / delta)
     whole = delta * reach < 4
     edges = [0 * w, *(np.where(whole, 0, np.clip(cut, 0, reach)) for cut in cuts), reach]
