@@ -33,6 +33,8 @@ _MEND = "write dates as year-month-day, such as 2024-02-01"
 
 
 def _parts(cell: str) -> dict[str, str]:
+    if not (cell[0].isdigit() or cell[:3].lower() in _MONTHS):
+        return {}
     for form in _FORMS:
         if match := form.fullmatch(cell):
             return match.groupdict("")

@@ -16,15 +16,17 @@ import pyarrow.csv
 
 from hazardlang.arrays import Ints
 from hazardlang.data.dataset import EXACT_INTEGERS, Column
-from hazardlang.data.layout import HEAD_ROWS, find_header, names_held
-from hazardlang.data.numerals import marks_shown
+from hazardlang.data.layout import HEAD_ROWS, find_header, is_total, names_held, refuse_total
+from hazardlang.data.numerals import is_number, marks_shown
 from hazardlang.data.table import Table, Words, positions_of, refusal
 from hazardlang.data.vectors import arrow_words, load
 from hazardlang.diagnostics import counted
 
 _SEPARATORS = "\t;|, "
 _TEXT = pa.dictionary(pa.int32(), pa.string())
-_LONGEST_CELL = 2**24
+_LONGEST_CELL = 2**31 - 1
+_BLOCK_BYTES = 2**22
+_HEAD_CELLS = 20_000
 
 
 class Record(NamedTuple):
@@ -38,12 +40,13 @@ class Delimited(Table):
 
     row_noun = "line"
     spells_missing = True
+    _regular = True  # whether each line below the header is one row
 
     def __init__(self, name: str, content: bytes, wanted: Collection[str] | None) -> None:
         self.name, self._content = name, content
         csv.field_size_limit(max(csv.field_size_limit(), _LONGEST_CELL))
         self._separator = max(_SEPARATORS, key=lambda separator: self._fitness(separator, wanted))
-        head = list(islice(self._records(self._separator), HEAD_ROWS))
+        head = self._head(self._separator)
         if not head:
             raise refusal(
                 name, "the file is empty", "give a header of column names, then a line for each row"
@@ -52,8 +55,10 @@ class Delimited(Table):
         self.names = self._column_names(body)
         self.decimal_mark = self._decimal_mark(body)
         positions = positions_of(self.names, wanted) or [0]
-        self._table = self._read_rows(positions) if body else None
+        self._table: Any = self._read_rows(positions) if body else None
         super().__init__(name, self.names, self._table.num_rows if body else 0)
+        if body and is_total(self._last_line().partition(self._separator)[0]):
+            refuse_total(self)
 
     def row_labels(self, rows: Ints) -> Sequence[object]:
         if self._regular:
@@ -88,17 +93,24 @@ class Delimited(Table):
                 yield line.strip() if separator == " " else line
 
         reader = csv.reader(lines(), delimiter=separator, skipinitialspace=True)
-        try:
-            for cells in reader:
-                if any(map(str.strip, cells)):
-                    yield Record(reader.line_num - len(taken) + 1, cells, taken.copy())
-                taken.clear()
-        except csv.Error:
-            raise self._open_quote(reader.line_num - len(taken) + 1) from None
+        for cells in reader:
+            if any(map(str.strip, cells)):
+                yield Record(reader.line_num - len(taken) + 1, cells, taken.copy())
+            taken.clear()
+
+    def _head(self, separator: str) -> list[Record]:
+        """The first records: fewer, if they are very wide."""
+        head, cells = [], 0
+        for record in islice(self._records(separator), HEAD_ROWS):
+            head.append(record)
+            cells += len(record.cells)
+            if cells > _HEAD_CELLS and len(head) > 2:
+                break
+        return head
 
     def _fitness(self, separator: str, wanted: Collection[str] | None) -> tuple[int, int]:
         """How many wanted names the separator brings out, and how many rows it gives one width."""
-        rows = [record.cells for record in islice(self._records(separator), HEAD_ROWS)]
+        rows = [record.cells for record in self._head(separator)]
         # Spaces would find the names among the words of a title.
         names = 0 if separator == " " else max((names_held(row, wanted) for row in rows), default=0)
         return names, max(Counter(len(row) for row in rows if len(row) > 1).values(), default=0)
@@ -112,9 +124,8 @@ class Delimited(Table):
         width = widths.pop()
         if not any(names[width:]) and not any("".join(record.cells[len(names) :]).strip() for record in body):
             return (names + [""] * width)[:width]
-        distinct = len({record.cells[0] for record in body}) == len(body)
-        quoted = all(record.text[0].startswith('"') for record in body)
-        if width == len(names) + 1 and distinct and (quoted or self._separator in "\t "):
+        labelled = self._separator in "\t " or all(record.text[0].startswith('"') for record in body)
+        if width == len(names) + 1 and labelled and _are_row_names([record.cells[0] for record in body]):
             return ["", *names]
         return names
 
@@ -144,23 +155,27 @@ class Delimited(Table):
                 pass  # Arrow doesn't say which line is ragged; tidying does
         self._regular = False
         self._rows = pa.py_buffer(self._tidy())
-        return self._parse(positions)
+        try:
+            return self._parse(positions)
+        except pa.ArrowInvalid as error:
+            cause = f"the rows can't be read: {error}"
+            raise refusal(self.name, cause, "keep each row under 4 MB, or save the data as Parquet") from None
 
     def _is_faithful(self, table: Any, start: int, end: int) -> bool:
         """Whether Arrow met no blank row, and no quote that it reads differently from `csv`."""
-        if all(map(_has_blank, table.columns)):
+        if _has_blank_row(table):
             return False
         content = self._content
         if content.find(b'"', start) < 0:
             return True
-        last_line = content[max(content.rfind(b"\n", 0, end), content.rfind(b"\r", start, end)) + 1 : end]
-        return (
-            table.num_rows == content.count(b"\n", start, end) + 1
-            and last_line.count(b'"') % 2 == 0
-            and f'{self._separator} "'.encode() not in content
-            and b'  "' not in content
-            and b'\n "' not in content
-        )
+        breaks = content.count(b"\n", start, end)
+        if b"\r" in content:
+            breaks += content.count(b"\r", start, end) - content.count(b"\r\n", start, end)
+        closed = self._last_line().count('"') % 2 == 0
+        return table.num_rows == breaks + 1 and closed and content.find(b' "', start) < 0
+
+    def _last_line(self) -> str:
+        return str(self._rows[-(2**16) :].to_pybytes().splitlines()[-1].decode(errors="replace"))
 
     def _tidy(self) -> bytes:
         tidy = io.StringIO()
@@ -171,7 +186,11 @@ class Delimited(Table):
             if line <= self._header.line:
                 continue
             if len(text) > 1 and (not text[-1] or self._are_rows(text)):
-                raise self._open_quote(line)
+                raise refusal(
+                    self.name,
+                    f"a quote on line {line} is not closed, so its cell would swallow the rows below",
+                    'close the quote or remove it; inside quotes, a quote is written ""',
+                )
             if len(cells) != width:
                 raise refusal(
                     self.name,
@@ -188,10 +207,6 @@ class Delimited(Table):
         """Whether the lines of one record are whole rows that two stray quotes have joined."""
         return all(line.count(self._separator) == len(self.names) - 1 for line in lines)
 
-    def _open_quote(self, line: int) -> Exception:
-        cause = f"a quote on line {line} is not closed, so its cell would swallow the rows below"
-        return refusal(self.name, cause, 'close the quote or remove it; inside quotes, a quote is written ""')
-
     def _parse(self, positions: list[int], kind: Any = None) -> Any:
         """Columns by position, as `kind` or else as whatever type fits every cell."""
         keys = [str(position) for position in positions]
@@ -200,7 +215,7 @@ class Delimited(Table):
         return pyarrow.csv.read_csv(
             pa.BufferReader(self._rows),
             pyarrow.csv.ReadOptions(
-                column_names=[str(position) for position in range(len(self.names))], block_size=2**22
+                column_names=[str(position) for position in range(len(self.names))], block_size=_BLOCK_BYTES
             ),
             pyarrow.csv.ParseOptions(
                 delimiter=self._separator, newlines_in_values=not self._regular, ignore_empty_lines=False
@@ -218,10 +233,24 @@ class Delimited(Table):
         )
 
 
-def _has_blank(column: Any) -> bool:
-    if column.type != _TEXT:
-        return bool(column.null_count)
-    return any(not cell.strip() for chunk in column.chunks for cell in chunk.dictionary.to_pylist())
+def _are_row_names(cells: list[str]) -> bool:
+    """R's row names are distinct, and are words or row numbers; measurements must not pass for them."""
+    rising = all(map(str.isdecimal, cells)) and cells == sorted(cells, key=float)
+    return len(set(cells)) == len(cells) and (rising or not any(map(is_number, cells)))
+
+
+def _has_blank_row(table: Any) -> bool:
+    """Whether some row is empty in every column that was read."""
+    if any(column.type != _TEXT and not column.null_count for column in table.columns):
+        return False
+    blank = np.ones(table.num_rows, bool)
+    for column in table.columns:
+        loaded = load(column)
+        if isinstance(loaded, Words):
+            blank &= np.array([not cell.strip() for cell in loaded.spellings])[loaded.codes]
+        else:
+            blank &= np.isnan(loaded.values)
+    return bool(blank.any())
 
 
 def _is_huge(column: Column) -> bool:

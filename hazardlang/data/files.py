@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
+import codecs
 import gzip
-import io
+import os
 import sys
 from collections.abc import Collection, Iterator
 from contextlib import contextmanager, suppress
@@ -11,22 +12,26 @@ from pathlib import Path
 from typing import Any
 
 from hazardlang.data.frames import Frame
-from hazardlang.data.layout import HEAD_ROWS, find_header, names_held
 from hazardlang.data.table import Table, refusal
-from hazardlang.data.vectors import spell
 from hazardlang.diagnostics import DataError, nearest
 
 _FORMATS = "save the data as CSV, Parquet or xlsx, or as a Stata, SPSS or SAS file"
 _WORKBOOKS = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
 _PACKAGES = {".dta": "dta", ".sav": "sav", ".zsav": "sav", ".sas7bdat": "sas7bdat", ".xpt": "xport"}
+# Central European text is left out: from a few accents, Spanish and French are often mistaken for it.
+_ENCODINGS = [
+    *("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32"),
+    *("cp1251", "cp1252", "cp1253", "cp1255", "cp1256", "cp932", "cp949", "gb18030", "big5"),
+]
 _UNSUPPORTED = {".json", ".jsonl", ".rds", ".rda", ".rdata", ".pkl", ".pdf", ".zip", ".bz2", ".xz", ".zst"}
 
 
 def from_path(path: str, wanted: Collection[str] | None) -> Table:
     """Libraries get bytes, never the path, which they might take for a URL or a pattern."""
     name = "standard input" if path == "-" else path
-    if path not in ("-", "") and Path(path).expanduser().is_dir():
-        return _parquet_folder(name, Path(path).expanduser())
+    path = os.path.expanduser(path)  # noqa: PTH111 - Path's own raises on a name such as ~data.csv
+    if path != "-" and os.path.isdir(path):  # noqa: PTH112 - and on a name that is too long
+        return _parquet_folder(name, Path(path))
     content = _contents(path)
     if content.startswith(b"\x1f\x8b"):
         with _reading(name, "gzip"):
@@ -42,18 +47,19 @@ def from_path(path: str, wanted: Collection[str] | None) -> Table:
     if content.startswith(b"PAR1\x15") or suffix == ".parquet":
         return _parquet(name, content)
     if content.startswith(_WORKBOOKS):
-        return _workbook(name, content, wanted)
+        from hazardlang.data.workbook import read_workbook
+
+        with _reading(name, "spreadsheet"):
+            return read_workbook(name, content, wanted)
     from hazardlang.data.delimited import Delimited
 
     return Delimited(name, _as_utf8(name, content), wanted)
 
 
 def _contents(path: str) -> bytes:
-    if path == "-":
-        return sys.stdin.buffer.read()
-    file = Path(path).expanduser()
+    file = Path(path)
     try:
-        return file.read_bytes()
+        return sys.stdin.buffer.read() if path == "-" else file.read_bytes()
     except FileNotFoundError:
         mend = "download it first: only local files are read" if "://" in path else "check the path"
         with suppress(OSError):
@@ -80,14 +86,14 @@ def _reading(name: str, kind: str) -> Iterator[None]:
 
 
 def _as_utf8(name: str, content: bytes) -> bytes:
-    if content.isascii() and b"\0" not in content:
-        return content
-    from charset_normalizer import from_bytes
+    if b"\0" not in content and (content.isascii() or content.decode(errors="replace").encode() == content):
+        return content.removeprefix(codecs.BOM_UTF8)
+    import chardet
 
-    text = from_bytes(content).best()
-    if text is None:
-        raise refusal(name, "this is not a text file in a known encoding", _FORMATS)
-    return str(text).encode()
+    encoding = chardet.detect(content, max_bytes=len(content), include_encodings=_ENCODINGS)["encoding"]
+    if encoding is None:
+        raise refusal(name, "this is not a text file", _FORMATS)
+    return content.decode(encoding, errors="backslashreplace").encode()
 
 
 def _parquet(name: str, content: bytes) -> Table:
@@ -126,27 +132,3 @@ def _columnar(name: str, names: list[str], size: int, read: Any) -> Table:
             return read(columns=[names[position]])[0]
 
     return Frame(name, names, size, fetch, range(1, size + 1))
-
-
-def _workbook(name: str, content: bytes, wanted: Collection[str] | None) -> Table:
-    """The first sheet that has the most of the wanted columns."""
-    from python_calamine import CalamineWorkbook
-
-    sheets = []
-    with _reading(name, "spreadsheet"):
-        book = CalamineWorkbook.from_filelike(io.BytesIO(content))
-        for title in book.sheet_names:
-            grid = enumerate(book.get_sheet_by_name(title).to_python(skip_empty_area=False), 1)
-            rows = [(number, row) for number, row in grid if any(spell(cell).strip() for cell in row)]
-            if rows:
-                head = [[spell(cell).strip() for cell in row] for _, row in rows[:HEAD_ROWS]]
-                header = find_header(head, wanted)
-                sheets.append((title, head[header], rows[header + 1 :]))
-    if not sheets:
-        raise refusal(name, "the workbook is empty", "give a header of column names, then the rows")
-    title, names, body = max(sheets, key=lambda sheet: names_held(sheet[1], wanted))
-    place = f"{name}, sheet {title}" if len(sheets) > 1 else name
-    numbers = [number for number, _ in body]
-    frame = Frame(place, names, len(body), lambda position: [row[position] for _, row in body], numbers)
-    frame.spells_missing = True
-    return frame

@@ -36,6 +36,8 @@ def interpret(words: Words, decimal_mark: str | None, spells_missing: bool) -> C
 
     if not words.categorical:
         present = {entry: cell for entry, cell in cells.items() if cell.casefold() not in _MISSING_VALUES}
+        if not present and not _MISSING_LEVELS.issuperset(cells.values()):
+            present = cells  # with no number beside it, "None" is a level
         others = {entry: cell for entry, cell in present.items() if not is_number(cell)}
         if not others:
             numbers = read_numbers(present, decimal_mark)
@@ -64,6 +66,8 @@ def _are_long_ids(cells: dict[int, str], numbers: Floats) -> bool:
 def _refuse_strays(kind: Kind, present: dict[int, str], strays: dict[int, str], counts: Ints) -> None:
     """Refuse a column that is of `kind` but for `strays`, unless it reads as a set of levels."""
     fitting = len(present) - len(strays)
+    if not fitting:
+        return
     stray_counts, rows = counts[list(strays)], counts[list(present)].sum()
     if 2 * stray_counts.sum() > rows and fitting <= max(_FEW_LEVELS, len(strays)):
         return
@@ -85,24 +89,27 @@ def _refuse_amounts(cells: dict[int, str]) -> None:
 
 
 def _read_levels(cells: dict[int, str], counts: Ints, keep_order: bool) -> tuple[Floats, list[str]]:
-    """Each cell's code, and the levels. The commonest spelling of a level stands for it."""
-    spelt = {entry: unicodedata.normalize("NFC", cell) for entry, cell in cells.items()}
-    keys = {entry: fold(cell) for entry, cell in spelt.items()}
-    uses = counts.tolist()
-    level_of: dict[str, str] = {}
-    merged = False
-    for entry in sorted(spelt, key=lambda entry: (-uses[entry], spelt[entry])):
-        level = level_of.setdefault(keys[entry], spelt[entry])
-        if level != spelt[entry] and uses[entry]:
-            if truth_of(level) is None:
-                raise CellError(
-                    [entry],
-                    f"which differs from {quote(level)} only in letter case or spacing",
-                    "spell the level one way; if they are two groups, give them more distinct names",
-                )
-            merged = True
-    levels = list(dict.fromkeys(level_of[key] for key in keys.values()))
+    """Each cell's code, and the levels."""
+    spelt = [unicodedata.normalize("NFC", cell) for cell in cells.values()]
+    order = None
+    if len(set(map(fold, spelt))) < len(set(spelt)):
+        spelt, order = _unify(dict(zip(cells, spelt, strict=True)), counts), str.casefold
+    levels = list(dict.fromkeys(spelt))
     if not keep_order:
-        levels.sort(key=str.casefold if merged else None)
+        levels.sort(key=order)
     code_of = {level: code for code, level in enumerate(levels)}
-    return np.array([code_of[level_of[key]] for key in keys.values()], float), levels
+    return np.array([code_of[level] for level in spelt], float), levels
+
+
+def _unify(cells: dict[int, str], counts: Ints) -> list[str]:
+    """Give yes, no, true and false their commonest spellings. Other near matches could be meant."""
+    commonest: dict[str, str] = {}
+    for entry in sorted(cells, key=lambda entry: (-counts[entry], cells[entry])):
+        level = commonest.setdefault(fold(cells[entry]), cells[entry])
+        if level != cells[entry] and counts[entry] and truth_of(level) is None:
+            raise CellError(
+                [entry],
+                f"which differs from {quote(level)} only in letter case or spacing",
+                "spell the level one way; if they are two groups, give them more distinct names",
+            )
+    return [commonest[fold(cell)] for cell in cells.values()]

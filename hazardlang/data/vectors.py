@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from contextlib import suppress
 from datetime import timedelta
 from typing import Any
 
@@ -22,10 +23,10 @@ def library_of(value: object) -> str:
 
 def load(vector: Any) -> Column | Words:
     """The column, or its spellings where its type doesn't say what it means."""
-    if isinstance(vector, np.ma.MaskedArray):
-        return _from_numpy(vector.data, np.ma.getmaskarray(vector))
-    if isinstance(vector, np.ndarray):
+    if type(vector) is np.ndarray:
         return _from_numpy(vector)
+    if isinstance(vector, np.ndarray):
+        return _from_numpy(np.asarray(vector), np.ma.getmaskarray(vector))
     loaders = {"pandas": _from_pandas, "polars": _from_polars, "pyarrow": _from_arrow}
     return loaders.get(library_of(vector), _from_sequence)(vector)
 
@@ -54,10 +55,14 @@ def spell(value: object) -> str:
 
 
 def _from_sequence(values: Sequence[object]) -> Column | Words:
-    if set(map(type, values)) <= {float, int, np.float64, np.int64}:
-        numbers = np.array(values)
-        if numbers.dtype != object and not (np.abs(numbers) >= EXACT_INTEGERS).any():
-            return _from_numpy(numbers)
+    types = set(map(type, values))
+    if types == {bool}:
+        return _from_numpy(np.array(values))
+    if types <= {float, int, np.float64, np.int64, type(None)}:
+        with suppress(OverflowError):
+            numbers = np.array(values, float)
+            if not (np.abs(numbers) >= EXACT_INTEGERS).any():
+                return Column("number", numbers)
     return _from_objects(values)
 
 
@@ -73,7 +78,9 @@ def _from_objects(values: Sequence[object]) -> Words:
 def _from_numpy(array: NDArray[Any], missing: Mask | None = None) -> Column | Words:
     kind = array.dtype.kind
     if kind not in "fiubmM" or (kind in "iu" and _would_collide(array)):
-        return _from_objects(np.ma.array(array, mask=missing if missing is not None else False).tolist())
+        return _from_objects(
+            (array if missing is None else np.where(missing, np.array(None), array)).tolist()
+        )
     if kind in "mM":
         if np.datetime_data(array.dtype)[0] in ("Y", "M", "generic"):
             array = array.astype(f"{kind}8[D]")
