@@ -55,9 +55,12 @@ class Delimited(Table):
         self.names = self._column_names(body)
         self.decimal_mark = self._decimal_mark(body)
         positions = positions_of(self.names, wanted) or [0]
-        self._table: Any = self._read_rows(positions) if body else None
-        super().__init__(name, self.names, self._table.num_rows if body else 0)
-        if body and is_total(self._last_line().partition(self._separator)[0]):
+        if not body:
+            super().__init__(name, self.names, 0)
+            return
+        self._table = self._read_rows(positions)
+        super().__init__(name, self.names, self._table.num_rows)
+        if is_total(self._last_line().partition(self._separator)[0]):
             refuse_total(self)
 
     def row_labels(self, rows: Ints) -> Sequence[object]:

@@ -18,11 +18,8 @@ from hazardlang.diagnostics import DataError, nearest
 _FORMATS = "save the data as CSV, Parquet or xlsx, or as a Stata, SPSS or SAS file"
 _WORKBOOKS = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
 _PACKAGES = {".dta": "dta", ".sav": "sav", ".zsav": "sav", ".sas7bdat": "sas7bdat", ".xpt": "xport"}
-# Central European text is left out: from a few accents, Spanish and French are often mistaken for it.
-_ENCODINGS = [
-    *("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32"),
-    *("cp1251", "cp1252", "cp1253", "cp1255", "cp1256", "cp932", "cp949", "gb18030", "big5"),
-]
+# A table has too few words to tell older code pages apart: "café" is taken for Cyrillic.
+_ENCODINGS = ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "cp1252"]
 _UNSUPPORTED = {".json", ".jsonl", ".rds", ".rda", ".rdata", ".pkl", ".pdf", ".zip", ".bz2", ".xz", ".zst"}
 
 

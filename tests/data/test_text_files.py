@@ -108,6 +108,18 @@ def test_a_broken_file_is_refused(saved, text, message):
         saved(text).column("time")
 
 
+@pytest.mark.parametrize("level", ["café", "España", "décès", "Größe", "µg"])
+@pytest.mark.parametrize("encoding", ["utf-8", "cp1252"])
+def test_a_few_accents_keep_their_spelling(saved, level, encoding):
+    assert saved(f"time,site\n1,{level}\n".encode(encoding)).column("site").levels == (level,)
+
+
+@pytest.mark.parametrize(("levels", "encoding"), [("муж жен", "cp1251"), ("東京 大阪", "cp932")])
+def test_other_code_pages_keep_their_groups(saved, levels, encoding):
+    text = "time,site\n" + "".join(f"1,{level}\n" for level in levels.split() * 20)
+    assert len(saved(text.encode(encoding)).column("site").levels) == 2
+
+
 def test_total_may_be_a_level(saved):
     assert saved("surgery,time\nTotal,1\nPartial,2\nTotal,3\n").size == 3
 
