@@ -39,7 +39,8 @@ class Graph:
         self, span: Span, op: str, *args: Node, value: Hashable = None, summarised: bool = False
     ) -> Node:
         if op == "indexed" and args[0].op in ("text", "const"):
-            op, args, value = "element", (), (value, label_of(args[0].value))
+            value = (value, label_of(args[0].value))
+            op, args = "element", ()
         node = Node(op, args, value)
         (self._summarised if summarised or self.summarising else self._parts).setdefault(node, span)
         return node
@@ -72,7 +73,7 @@ class Graph:
         def copy(node: Node, args: tuple[Node, ...]) -> Node:
             if node.op == "argument":
                 return given[node.value]
-            place = span if template.built_in else body.span_of(node)
+            place = span if template.opaque else body.span_of(node)
             value = node.value + shift if node.op == "clock" else node.value
             return self.make(place, node.op, *args, value=value, summarised=node not in visible)
 

@@ -14,7 +14,7 @@ from hazardlang.check.roles import OUTCOMES
 from hazardlang.check.scope import Scope, is_valid
 from hazardlang.check.usage import PARAMETER_OPS, check_usage, dependencies, forbid
 from hazardlang.diagnostics import Source, Span, nearest
-from hazardlang.ir.node import TIME, Node, walk
+from hazardlang.ir.node import Node, walk
 from hazardlang.syntax import tree
 from hazardlang.syntax.lines import blanked
 
@@ -23,29 +23,24 @@ def check_hazards(scope: Scope, statements: Sequence[tree.Hazard]) -> tuple[Haza
     hazards: list[Hazard] = []
     seen: dict[str | None, Hazard] = {}
     for statement in statements:
-        form, cause = statement.name.text, label_of(statement.cause.value) if statement.cause else None
+        form, cause = statement.form, label_of(statement.cause.value) if statement.cause else None
         expression = check_usage(scope, translate(scope, statement.body))
-        assert form == "H" or form == "h" or form == "S"  # by the parser
         hazard = Hazard(form, cause, expression, statement.span)
         mend = "curves are for reports; to share part of a hazard, give it a name or a function of its own"
         forbid(scope, expression, ("curve",), "the hazard", mend)
-        if form != "h" and not expression.node.needs & TIME and is_valid(expression.node):
+        if form != "h" and not dependencies(expression.node, ("t",)) and is_valid(expression.node):
             mend = "write `t` for running time, as in `H(t) = rate * t`; a constant hazard is `h(t) = rate`"
             scope.error(statement.body.span, f"`{form}(t)` does not depend on `t`", mend)
         if form == "S" and cause is not None:
             mend = f'write `H["{cause}"](t) =` or `h["{cause}"](t) =`'
-            scope.error(
-                statement.name.span, "a cause has a hazard, but no survival function of its own", mend
-            )
+            scope.error(statement.head, "a cause has a hazard, but no survival function of its own", mend)
         if (earlier := seen.setdefault(cause, hazard)) is not hazard:
             whose = "the model" if cause is None else f'the cause "{cause}"'
             mend = "keep one of `H(t)`, `h(t)` and `S(t)`: the others are derived from it"
-            scope.error(
-                statement.name.span, f"{whose} already has its hazard, on line {earlier.span.line}", mend
-            )
+            scope.error(statement.head, f"{whose} already has its hazard, on line {earlier.span.line}", mend)
         elif hazards and (cause is None) != (hazards[0].cause is None):
             mend = "give every hazard a cause, or write a single one without"
-            scope.error(statement.name.span, "hazards with and without a cause cannot be mixed", mend)
+            scope.error(statement.head, "hazards with and without a cause cannot be mixed", mend)
         hazards.append(hazard)
     return tuple(hazards)
 

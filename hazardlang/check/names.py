@@ -105,7 +105,8 @@ def _needs(statement: Named | tree.Function, declared: dict[str, Named | tree.Fu
             own = f"{expr.name.text}()"
             yield own if own in declared else re.sub(r"\.[hS]\(\)$", ".H()", own)
         elif isinstance(expr, tree.Name) and not expr.quoted and expr.text not in local:
-            if isinstance(statement, tree.Report) or not isinstance(declared.get(expr.text), tree.Report):
+            is_report = isinstance(declared.get(expr.text), tree.Report)
+            if not is_report or isinstance(statement, tree.Report):  # only reports can use reports
                 yield expr.text
 
 

@@ -158,7 +158,7 @@ def add_element_priors(
             continue
         if not isinstance(key, tree.Text | tree.Number):
             written = as_written(key.span)
-            mend = f'write `{name}["{written}"]`; a prior for every element goes on the line that declares `{name}`'
+            mend = f'write `{name}["{written}"]`; a prior for them all goes in the declaration'
             scope.error(key.span, "an element is picked by its name, in quotes", mend)
         elif owner is None:
             mend = suggest(name, declarations, "declare it with `linear` or `param`")

@@ -33,10 +33,10 @@ def _instead_of(scope: Scope, part: Node) -> str:
         case "t":
             return "give a time, as in `S(5)`"
         case "linear":
-            return f'pick a coefficient, as in `{part.value[0]}["Intercept"]`, or use a curve, as in `S(5, age = 60)`'
+            return f'use a coefficient, `{part.value[0]}["Intercept"]`, or a curve, `S(5, age = 60)`'
         case "indexed":
             return f'pick one level, as in `{part.value}["level"]`'
-    usual = f"give it a value in a curve, as in `S(5, {part.value} = 1)`, or use `mean({part.value})`; a level goes in quotes"
+    usual = f"write `S(5, {part.value} = ...)` or `mean({part.value})`; a level goes in quotes"
     return suggest(part.value, scope.statements, "") or usual
 
 

@@ -25,7 +25,7 @@ class Template(NamedTuple):
 
     arguments: tuple[str, ...]
     body: Expression
-    built_in: bool = False
+    opaque: bool = False  # messages point at its use, and not into its body
 
 
 @dataclass

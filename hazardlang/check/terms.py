@@ -9,8 +9,8 @@ from hazardlang.check.constants import constant
 from hazardlang.check.expressions import translate
 from hazardlang.check.model import Expression, Factor, Linear, Term
 from hazardlang.check.scope import INVALID, Scope, is_valid
-from hazardlang.check.usage import ANYTHING, PARAMETER_OPS, check_usage, forbid
-from hazardlang.ir.node import TIME, Node, T
+from hazardlang.check.usage import ANYTHING, PARAMETER_OPS, check_usage, dependencies, forbid
+from hazardlang.ir.node import Node, T
 from hazardlang.syntax import tree
 from hazardlang.syntax.lines import as_written
 
@@ -26,7 +26,7 @@ def check_linear(scope: Scope, statement: tree.Linear) -> Linear:
             intercept, formula = number.value == 1, formula[1:]
         case _:
             rest = " + ".join(_text(crossing) for crossing in formula if _text(crossing) not in ("0", "1"))
-            mend = f"write `linear {name.text}: 1 + {rest}` for an intercept,\nor `linear {name.text}: 0 + {rest}` for none"
+            mend = f"write `1 + {rest}` for an intercept, or `0 + {rest}` for none"
             scope.error(formula[0][0][0].span, "the first term must be `1` or `0`", mend)
             formula = tuple(crossing for crossing in formula if _text(crossing) not in ("0", "1"))
     if not intercept and not formula:
@@ -42,7 +42,7 @@ def check_linear(scope: Scope, statement: tree.Linear) -> Linear:
             terms.setdefault(frozenset(operands), tuple(operands.values()))
 
     factors = [factor for term in terms.values() for factor in term]
-    uses_time = any(factor.expression.node.needs & TIME for factor in factors)
+    uses_time = any(dependencies(factor.expression.node, ("t",)) for factor in factors)
     node = Node("linear", (T,) if uses_time else (), (name.text, 0))
     scope.values[name.text] = Expression(node, name.span)
     if any(factor.expression.node is INVALID for factor in factors):
@@ -88,7 +88,8 @@ def _refuse_bracketed_sum(scope: Scope, expr: tree.Expr, crossing: tree.Crossing
     separate = " + ".join(whole.replace(bracket, as_written(operand.span)) for operand in inner.operands[:8])
     mend = (
         f"for separate terms, write `{separate}`;\n"
-        f"for their total, define `total = {as_written(inner.span)}` and write `{whole.replace(bracket, 'total')}`"
+        f"for their total, define `total = {as_written(inner.span)}` "
+        f"and write `{whole.replace(bracket, 'total')}`"
     )
     scope.error(expr.span, f"`{bracket}` could mean separate terms or their total", mend)
 

@@ -14,6 +14,7 @@ from hazardlang.check.scope import Scope, is_valid
 from hazardlang.diagnostics import Span
 from hazardlang.ir.functions import COMPARISONS
 from hazardlang.ir.node import PARAMETERS, Node, walk
+from hazardlang.syntax import tree
 from hazardlang.syntax.lines import as_written
 
 # What an expression can depend on.
@@ -125,7 +126,10 @@ def _check_data_operation(scope: Scope, expression: Expression, node: Node) -> N
     span, (x, *settings) = expression.span_of(node), node.args
     if node.op == "indexed":
         index = scope.indexes.get(node.value)
-        if index and x is not index.node and is_valid(index.node):
+        if isinstance(scope.statements[node.value], tree.Linear):
+            mend = f'write `{node.value}["{as_written(expression.span_of(x))}"]`'
+            scope.error(span, "a coefficient is picked by its name, in quotes", mend)
+        elif index and x is not index.node and is_valid(index.node):
             declared = as_written(index.span)
             mend = f'write `{node.value}[{declared}]`, or `{node.value}["level"]` for one level'
             scope.error(span, f"`{node.value}` is indexed by `{declared}`", mend)
@@ -142,9 +146,9 @@ def _check_data_operation(scope: Scope, expression: Expression, node: Node) -> N
         part = Expression(setting, span, expression.parts)
         what = "a width" if node.value == "every" else f"the {node.value} of `{name}`"
         forbid(scope, part, PARAMETER_OPS | ROW_OPS, what, "use numbers, or summaries such as `median(t)`")
-    if settings and not any(setting.needs for setting in settings):
-        if problem := _bad_settings(node.value, [constant(setting) for setting in settings]):
-            scope.error(span, *problem)
+    are_fixed = settings and not any(setting.needs for setting in settings)
+    if are_fixed and (problem := _bad_settings(node.value, [constant(setting) for setting in settings])):
+        scope.error(span, *problem)
 
 
 def _bad_settings(what: str, values: Sequence[float | None]) -> tuple[str, str] | None:

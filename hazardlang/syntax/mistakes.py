@@ -18,6 +18,7 @@ _FORMS = {
     "linear": "linear eta: 1 + age + arm",
     "report": "report five_year = S(5)",
 }
+_USUAL = "give the expression a name, as in `H(t) = rate * t`"
 _LOOKALIKES = {
     "\u201c\u201d\u201e\u2018\u2019\u00ab\u00bb": '"',
     "\u2212\u2013\u2014\u2010\u2011": "-",
@@ -123,8 +124,7 @@ def explain(error: UnexpectedInput, statement: Span, start: str) -> Diagnostic:
         last = max(at - 1, 0)
         if re.search(r"([-+*/^=<>~:,]|\b(and|or|not))$", before[-4:]):
             return mistake("the line ends where more was expected", "finish it, or remove the end", last, 1)
-        usual = "a statement defines something, as in `H(t) = rate * t`"
-        mend = form or (usual if start == "statement" else "write an expression, such as `S(5)`")
+        mend = form or (_USUAL if start == "statement" else "write an expression, such as `S(5)`")
         return mistake(f"this {'statement' if start == 'statement' else 'text'} is incomplete", mend, 0, at)
     if token in (")", "]"):
         if not unclosed:
@@ -145,6 +145,8 @@ def explain(error: UnexpectedInput, statement: Span, start: str) -> Diagnostic:
             return mistake(f"`{keyword}` does not start a statement", mend, 0, len(keyword))
         if before != keyword or not form:
             return mistake(f"something is missing before `{token}`", _missing(keyword, code[at:], before))
+    if start == "statement" and not form and not re.search("[=~]", code):
+        return mistake("this statement defines nothing", _USUAL, 0, len(code))
     return mistake(f"`{token}` was not expected here", form or "check for a missing value or bracket")
 
 
@@ -173,6 +175,8 @@ def _missing(keyword: str, rest: str, before: str) -> str:
         return f"the form is `{_FORMS[keyword]}`"
     if keyword == "param" and re.match(r"[A-Z]\w+\(", rest):
         return "put `~` before a prior"
+    if re.match(r"\(", rest):
+        return "write `*` to multiply, as in `2 * (t + 1)`"
     join = "join terms with `+`" if keyword == "linear" else "write `*` to multiply, as in `2 * t`"
     return f"{join}; a column whose name has spaces or starts with a digit goes in backticks"
 

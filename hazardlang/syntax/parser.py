@@ -5,7 +5,7 @@ from __future__ import annotations
 import functools
 import math
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 from lark import Lark, TextSlice, Token, Tree, UnexpectedInput
 
@@ -17,6 +17,7 @@ from hazardlang.syntax.mistakes import explain, misplaced_tilde
 
 # These rules only gather their children, so they add nothing to the nesting that a reader sees.
 _GATHERING = frozenset(["named", "roles", "formula", "crossing", "interaction"])
+_FORMS: dict[str, Literal["H", "h", "S"]] = {"H": "H", "h": "h", "S": "S"}
 
 
 class Broken(NamedTuple):
@@ -26,20 +27,21 @@ class Broken(NamedTuple):
     diagnostic: Diagnostic
 
 
-def build_parser(strict: bool = False) -> Lark:
+def read_grammar() -> str:
     package = Path(__file__).parent.parent
     folder = package / "grammar" if (package / "grammar").is_dir() else package.parent / "grammar"
+    return (folder / "hazardlang.lark").read_text(encoding="utf-8")
+
+
+@functools.cache
+def _parser() -> Lark:
     return Lark(
-        (folder / "hazardlang.lark").read_text(encoding="utf-8"),
+        read_grammar(),
         start=["statement", "expression", "roles"],
         parser="lalr",
         lexer="basic",  # the contextual lexer would read `b order` as `b or der`
         propagate_positions=True,
-        strict=strict,
     )
-
-
-_parser = functools.cache(build_parser)
 
 
 def parse(source: Source) -> tuple[list[tree.Statement], list[Broken]]:
@@ -185,14 +187,14 @@ def _equation(span: Span, target: tree.Expr, body: tree.Expr) -> tree.Statement:
         mend = "the left of `=` is a name, a function such as `f(x)`, or one of `H(t)`, `h(t)` and `S(t)`"
         raise _mistake(target.span, f"`{as_written(target.span)}` cannot be defined", mend)
     name, cause = _declared(target.name), target.key
-    if name.text in ("H", "h", "S"):
+    if name.text in _FORMS:
         if [as_written(argument.span) for argument in target.arguments] != ["t"]:
             mend = f"write `{name.text}(t) =`; columns and parameters need not be listed"
             raise _mistake(target.span, f"`{name.text}` is a function of `t` alone", mend)
         if not isinstance(cause, tree.Text | tree.Number | None):
             mend = f'write `{name.text}["{as_written(cause.span)}"](t) =`'
             raise _mistake(cause.span, "a cause is written in quotes", mend)
-        return tree.Hazard(span, name, cause, body)
+        return tree.Hazard(span, target.span, _FORMS[name.text], cause, body)
     if cause:
         raise _mistake(cause.span, "only `H` and `h` are defined by cause", f"write `{name.text}(...) =`")
     names: dict[str, tree.Name] = {}

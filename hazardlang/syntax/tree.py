@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from typing import NamedTuple, TypeAlias
+from typing import Literal, NamedTuple, TypeAlias
 
 from hazardlang.diagnostics import Span
 
@@ -134,10 +134,11 @@ class Function(NamedTuple):
 
 
 class Hazard(NamedTuple):
-    """`name` is `H`, `h` or `S`."""
+    """`head` is the part before `=`."""
 
     span: Span
-    name: Name
+    head: Span
+    form: Literal["H", "h", "S"]
     cause: Text | Number | None
     body: Expr
 
