@@ -7,6 +7,7 @@ DEPTH = 500  # the longest chain of operations, once definitions and functions a
 EXPRESSION_SIZE = 100_000  # operations in one expression, likewise written out
 EXPANSION = 300_000  # operations copied from definitions and functions, over the whole model
 TERMS = 2_000  # in one linear predictor, with `a * b` multiplied out
+INTERACTION = 20  # operands in one term
 SPLINE_DF = 100
 PARAMETERS = 5_000
 MISTAKES = 100  # checking stops after this many

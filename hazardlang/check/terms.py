@@ -38,6 +38,10 @@ def check_linear(scope: Scope, statement: tree.Linear) -> Linear:
             cause = f"`{name.text}` has more than the limit of {limits.TERMS:,} terms"
             scope.error(statement.span, cause, "`*` gives every interaction; list the ones you need with `:`")
             break
+        if sum(map(len, crossing)) > limits.INTERACTION:
+            cause = f"an interaction has more than the limit of {limits.INTERACTION} operands"
+            scope.error(crossing[0][0].span, cause, "join separate terms with `+`")
+            continue
         for operands in _multiply_out(scope, crossing):
             terms.setdefault(frozenset(operands), tuple(operands.values()))
 

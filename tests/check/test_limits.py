@@ -31,6 +31,7 @@ PAST_A_LIMIT = {
         "300,000 operations",
     ),
     "interactions": (f"linear e: 1 + {total(40).replace('+', '*')}\nh(t) = e", "2,000 terms"),
+    "operands": (f"linear e: 1 + {total(21).replace('+', ':')}\nh(t) = e", "20 operands"),
     "mistakes": ("a b\n" * 500, "stopped after 100 mistakes"),
 }
 
