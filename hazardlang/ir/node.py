@@ -22,7 +22,12 @@ An `op` is either an entry of the function table or one of these:
 | `coef`      | position               |                    | one entry of the parameter vector          |
 | `pick`      | first position, count  | code               | the entry at first position + code         |
 | `dot`       | positions              | columns            | the sum of entries times columns           |
+| `effect`    |                        | group              | a random effect that is being integrated   |
+| `code`      | sorted numbers         | x                  | x's place among them, or NaN               |
+| `bin`       | sorted edges           | x                  | how many of them lie below x               |
+| `recode`    | numbers                | code               | the number at that place                   |
 | `assume`    | a Range                | x                  | x, which is known to lie in that range     |
+| `positive`  |                        | x                  | x, in a branch taken only where x > 0      |
 | `sum`       | constant, coefficients | terms              | the algebra's normal form                  |
 | `product`   | exponents              | bases              | the algebra's normal form                  |
 | `integral`  | integrand, in `t`      | from, to           |                                            |
@@ -47,8 +52,8 @@ _OWN_NEEDS = {
     "clock": TIME,
     "column": DATA,
     "role": DATA,
-    **dict.fromkeys(["param", "element", "coef", "indexed", "pick", "curve"], PARAMETERS),
-    **dict.fromkeys(["linear", "dot", "integral", "total"], PARAMETERS | DATA),
+    **dict.fromkeys(["param", "element", "coef", "indexed", "curve"], PARAMETERS),
+    **dict.fromkeys(["linear", "dot", "pick", "effect", "integral", "total"], PARAMETERS | DATA),
 }
 _interned: weakref.WeakValueDictionary[Hashable, Node] = weakref.WeakValueDictionary()
 _interning = threading.Lock()
@@ -128,6 +133,15 @@ def const(value: float) -> Node:
 
 def call(op: str, *args: Node | float) -> Node:
     return Node(op, tuple(arg if isinstance(arg, Node) else const(arg) for arg in args))
+
+
+def role(name: str) -> Node:
+    return Node("role", (), name)
+
+
+def is_data(node: Node) -> bool:
+    """Whether a node varies by row, but with neither time nor parameters."""
+    return node.needs == DATA
 
 
 T = Node("t")

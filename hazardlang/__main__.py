@@ -1,0 +1,3 @@
+from hazardlang.cli import main
+
+main()

@@ -1,0 +1,65 @@
+"""`hazardlang run`."""
+
+from __future__ import annotations
+
+from typing import Any, get_args
+
+import click
+
+from hazardlang.cli import shared
+from hazardlang.diagnostics import FitError
+from hazardlang.fit import Intervals
+
+
+@click.command("run")
+@click.argument("model")
+@click.argument("data")
+@shared.method_option
+@shared.json_option
+@shared.drop_missing_option
+@shared.observe_option
+@shared.level_option
+@click.option(
+    "--intervals",
+    type=click.Choice(get_args(Intervals)),
+    default="wald",
+    show_default=True,
+    help="How to form them.",
+)
+@shared.seed_option
+@click.option("--draws", type=int, help="Posterior draws in each chain.")
+@click.option("--tune", type=int, help="Warm-up steps in each chain.")
+@click.option("--chains", type=int, help="Number of chains.")
+@click.option("--scheduler", metavar="ADDRESS", help="Fit a folder of Parquet files on this Dask cluster.")
+@click.option("--save", metavar="FILE", help="Save the fit, for predict and simulate.")
+@click.option("--html", metavar="FILE", help="Write a self-contained page.")
+@click.option("--plot", metavar="FILE", help="Draw the fit, as PNG, SVG or PDF.")
+def command(
+    model: str,
+    data: str,
+    as_json: bool,
+    observe: str | None,
+    save: str | None,
+    html: str | None,
+    plot: str | None,
+    **options: Any,
+) -> None:
+    """Fit MODEL to DATA ("-" is standard input)."""
+    shared.check_outputs([save, html, plot], [model, data])
+    try:
+        fit = shared.load_model(model, observe).fit(data, **options)
+    except FitError as error:
+        if as_json:
+            notes = [diagnostic.cause for diagnostic in error.diagnostics]
+            shared.print_json({"method": options["method"], "status": error.status, "notes": notes})
+        raise
+    if as_json:
+        shared.print_json(fit.to_dict())
+    else:
+        click.echo(fit.summary())
+    if save:
+        fit.save(save)
+    if html:
+        fit.to_html(html)
+    if plot:
+        fit.plot(path=plot)

@@ -1,0 +1,1 @@
+"""Finding a maximum of the likelihood, and showing that it is one."""

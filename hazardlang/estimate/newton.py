@@ -1,0 +1,153 @@
+"""Newton's method, damped far from the maximum. It decides nothing: see `verify`."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+
+from hazardlang.arrays import Floats, Mask
+from hazardlang.estimate.objective import Evaluation
+
+Function = Callable[[Floats, int], Evaluation]
+
+TOLERANCE = 1e-13
+_SINGULAR = 1e-13
+_INDEFINITE = -1e-7
+_UNMEASURABLE = 1e-7  # a predicted gain that rounding in the value could hide
+_FIRST_RADIUS = 3.0
+_MOST_STALLS = 30
+
+
+@dataclass(frozen=True)
+class Summit:
+    """Where a climb ended. Only the `moving` coordinates were free to change."""
+
+    point: Floats
+    at: Evaluation
+    moving: Mask
+    converged: bool
+
+    @property
+    def value(self) -> float:
+        return self.at.value
+
+
+@dataclass(frozen=True)
+class _Ascent:
+    step: Floats
+    decrement: float  # twice the gain that a quadratic predicts, and the squared distance in standard errors
+    concave: bool
+
+
+def climb(
+    function: Function,
+    start: Floats,
+    units: Floats,
+    moving: Mask | None = None,
+    tolerance: float = TOLERANCE,
+    iterations: int = 300,
+    at: Evaluation | None = None,
+) -> Summit:
+    """`units` are natural step sizes: no step is many of them long until shorter ones have succeeded."""
+    moving = np.ones(len(start), dtype=np.bool_) if moving is None else moving
+    point, here = start, at or function(start, 2)
+    radius, stalls, everything = _FIRST_RADIUS, 0, bool(moving.all())
+    with np.errstate(all="ignore"):
+        if not here.finite or not moving.any():
+            return Summit(point, here, moving, here.finite)
+        for _ in range(iterations):
+            if everything:
+                ascent = _ascend(here.gradient, -here.hessian, units, radius)
+                step = ascent.step
+            else:
+                curvature = -here.hessian[np.ix_(moving, moving)]
+                ascent = _ascend(here.gradient[moving], curvature, units[moving], radius)
+                step = np.zeros(len(point))
+                step[moving] = ascent.step
+            settled = ascent.concave and ascent.decrement < _UNMEASURABLE
+            if ascent.concave and ascent.decrement < tolerance:
+                return Summit(point, here, moving, True)
+            found = _line_search(function, point, here, step, settled)
+            if found is None:
+                return Summit(point, here, moving, ascent.concave and ascent.decrement < 100 * _UNMEASURABLE)
+            stretch, there = found
+            stalls = stalls + 1 if there.value - here.value <= rounding(here.value) else 0
+            point, here = point + stretch * step, there
+            if stalls > (3 if settled else _MOST_STALLS):
+                return Summit(point, here, moving, settled)
+            length = stretch * float(np.abs(step / units).max())
+            radius = max(radius, 2 * length) if stretch >= 1 else max(length, 0.5)
+    return Summit(point, here, moving, False)
+
+
+def rounding(value: float) -> float:
+    return 1e-14 * abs(value) + 1e-14
+
+
+def _ascend(gradient: Floats, curvature: Floats, units: Floats, radius: float) -> _Ascent:
+    scale = np.sqrt(np.abs(curvature.diagonal()))
+    scale = np.where(scale > 1e-100 / units, scale, 1 / units)
+    slope, scaled, reach = gradient / scale, curvature / scale / scale[:, None], scale * units
+    escape = None
+    if not _is_definite(scaled):
+        # Taking each curvature at its size climbs away from saddles, where Newton would climb to them.
+        curvatures, axes = np.linalg.eigh(np.nan_to_num(scaled, posinf=0, neginf=0))
+        scaled = axes * np.maximum(np.abs(curvatures), 1e-10) @ axes.T
+        if curvatures[0] < _INDEFINITE:
+            escape = axes[:, 0] * np.copysign(0.5 / np.abs(axes[:, 0] / reach).max(), axes[:, 0] @ slope)
+    step = _solve(scaled, slope)
+    decrement = float(step @ slope)
+    if escape is not None and decrement < _UNMEASURABLE:
+        step = step + escape
+    if np.abs(step / reach).max() > radius:
+        # Each coordinate is damped by its own slope, so that one wild coordinate holds up no other.
+        damped = _solve(scaled + np.diag(np.abs(slope) / (radius * reach)), slope)
+        step = damped / max(1, np.abs(damped / reach).max() / radius)
+    return _Ascent(step / scale, decrement, escape is None)
+
+
+def _is_definite(scaled: Floats) -> bool:
+    try:
+        return bool(np.linalg.cholesky(scaled).diagonal().min() ** 2 > _SINGULAR)
+    except np.linalg.LinAlgError:
+        return False
+
+
+def _solve(matrix: Floats, vector: Floats) -> Floats:
+    try:
+        return np.linalg.solve(matrix, vector)
+    except np.linalg.LinAlgError:
+        return vector
+
+
+def _line_search(
+    function: Function, point: Floats, here: Evaluation, step: Floats, settled: bool
+) -> tuple[float, Evaluation] | None:
+    rise = float(here.gradient @ step)
+    slack = 10 * _UNMEASURABLE if settled else rounding(here.value)
+
+    def gains(value: float, stretch: float) -> bool:
+        return bool(here.value + 1e-4 * stretch * rise - slack <= value < np.inf)
+
+    there = function(point + step, 2)
+    if there.finite and gains(there.value, 1):
+        if there.gradient @ step < 0.3 * rise:
+            return 1, there
+        # Still rising steeply: this is the side of an exponential, which Newton climbs one unit at a time.
+        stretch, best = 1, there.value
+        while (
+            stretch < 8
+            and best + rounding(best) < (value := function(point + 2 * stretch * step, 0).value) < np.inf
+        ):
+            stretch, best = 2 * stretch, value
+        further = function(point + stretch * step, 2) if stretch > 1 else there
+        return (stretch, further) if further.finite else (1, there)
+    shrunk, value = 1.0, there.value
+    while shrunk > 1e-12:
+        shrunk *= 0.5 if value > here.value - 4 * shrunk * rise else 0.2
+        value = function(point + shrunk * step, 0).value
+        if gains(value, shrunk) and (there := function(point + shrunk * step, 2)).finite:
+            return shrunk, there
+    return None

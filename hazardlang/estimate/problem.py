@@ -1,0 +1,162 @@
+"""A model and its rows, ready to be evaluated."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from functools import cached_property, lru_cache
+
+import numpy as np
+
+from hazardlang.arrays import Floats, Ints
+from hazardlang.bind.bound import BoundModel
+from hazardlang.bind.observations import Observations, evenly
+from hazardlang.estimate.objective import Objective, Part, RowPart, in_shares
+from hazardlang.ir.node import ONE, TIME, ZERO, Node, T, find
+from hazardlang.kernel.basis import Basis, choose_axes
+from hazardlang.kernel.kernel import Kernel, design_matrix
+from hazardlang.kernel.quadrature import is_exact
+from hazardlang.kernel.table import Table
+from hazardlang.likelihood.curve import Curve
+from hazardlang.likelihood.rows import row_loglik
+
+BLOCK_ROWS = 16_384
+_BASIS_ROWS = 2_048
+
+
+class Problem:
+    """Points are in the working coordinates of `basis`, which are linear in the ledger's free ones.
+
+    `penalties` are added to the log-likelihood, as the priors are under `map`.
+    """
+
+    def __init__(self, bound: BoundModel, observations: Observations) -> None:
+        self.bound, self.observations, self.ledger = bound, observations, bound.ledger
+        self.table = observations.table(bound.facts)
+        self.curve = bound.curve
+        self.penalties: list[Part] = []
+        # Dividing weights by their mean keeps every tolerance in units of one row's evidence.
+        self.weight_scale = 1.0 if bound.with_priors else observations.mean_weight
+        self._whole: dict[int, Objective] = {}
+
+    @property
+    def size(self) -> int:
+        """The number of rows."""
+        return self.observations.size
+
+    @cached_property
+    def basis(self) -> Basis:
+        dots = _predictors(self.curve)
+        table = self.probe(_BASIS_ROWS)[1]
+        with np.errstate(all="ignore"):
+            samples = [(dot, design_matrix(dot, table)) for dot in dots]
+            return Basis(
+                choose_axes(dot.value, columns, dot.args[0].op == "const")
+                for dot, columns in samples
+                if np.isfinite(columns.sum())
+            )
+
+    @cached_property
+    def approximate(self) -> bool:
+        """Whether the likelihood depends on the level of quadrature."""
+        if self.observations.roles.cause is not None and self.observations.roles.upper is not None:
+            return True
+        return _needs_quadrature(self.curve)
+
+    def probe(self, wanted: int) -> tuple[Ints, Table]:
+        """Some rows, with `t` at the last time that each was seen."""
+        rows = evenly(self.size, wanted)
+        times = self.observations.last_seen.take(rows)
+        return rows, self.table.take(rows).extend(
+            {T: np.where(times > 0, times, self.observations.typical_time)}
+        )
+
+    def likelihood(self, level: int = 0) -> Objective:
+        """Over every row, and without the penalties."""
+        if level not in self._whole:
+            self._whole = {level: self._build(np.arange(self.size), self._weights, level)}
+        return self._whole[level]
+
+    def objective(self, level: int = 0) -> Objective:
+        return self.likelihood(level).plus(*self.penalties)
+
+    def sample(self, wanted: int) -> Objective:
+        """The objective over about `wanted` rows, on which a search is cheap."""
+        if 2 * wanted > self.size:
+            return self.objective()
+        rows, weights = evenly(self.size, wanted), self._weights
+        events = self.observations.roles.had_event
+        if 8 * np.count_nonzero(events) > self.size:
+            return self._build(rows, None if weights is None else weights[rows], 0).plus(*self.penalties)
+        # Rare events hold nearly all the information, so they get half of the sample.
+        strata = [np.flatnonzero(events), np.flatnonzero(~events)]
+        chosen = [stratum[evenly(len(stratum), wanted // 2)] for stratum in strata]
+        shares = np.array([len(stratum) / len(own) for stratum, own in zip(strata, chosen, strict=True)])
+        rows, stands_for = np.concatenate(chosen), np.repeat(shares / shares[0], [*map(len, chosen)])
+        return self._build(rows, stands_for if weights is None else stands_for * weights[rows], 0).plus(
+            *self.penalties
+        )
+
+    def effects(self, point: Floats, level: int) -> Floats | None:
+        """What the data say of each group's random effect, if the model has one."""
+        return None
+
+    def widen(self, point: Floats) -> Floats:
+        """A point with every random effect added, at the centre of its free scale."""
+        return np.concatenate([point, np.zeros(sum(len(block.positions) for block in self.ledger.random))])
+
+    @cached_property
+    def _weights(self) -> Floats | None:
+        weights = self.observations.weights
+        return None if weights is None else weights / self.weight_scale
+
+    def _build(self, rows: Ints, weights: Floats | None, level: int) -> Objective:
+        basis, step = self.basis, BLOCK_ROWS // (4 if self.approximate else 1)
+
+        def build(starts: Sequence[int]) -> list[Part]:
+            blocks = (slice(start, start + step) for start in starts)
+            return [
+                part
+                for block in blocks
+                for part in self._parts(
+                    rows[block], None if weights is None else weights[block], basis, level
+                )
+            ]
+
+        shares = in_shares(build, range(0, len(rows), step))
+        events = self.observations.roles.had_event.take(rows)
+        evidence = np.count_nonzero(events) if weights is None else weights @ events
+        return Objective(
+            self.ledger.size, [part for share in shares for part in share], len(rows), float(evidence)
+        )
+
+    def _parts(self, rows: Ints, weights: Floats | None, basis: Basis, level: int) -> Iterator[Part]:
+        for kind, places in self.observations.by_kind(rows):
+            own = rows.take(places)
+            kernel = Kernel(row_loglik(self.curve, kind), self.table.take(own), 2, basis, level)
+            yield RowPart(kernel, own, None if weights is None else weights.take(places))
+
+
+def expressions_of(curve: Curve) -> list[Node]:
+    """Each cause in the form that has all of its parameters."""
+    return [cause.cumulative or cause.hazard for cause in curve.causes]
+
+
+@lru_cache(maxsize=256)
+def _predictors(curve: Curve) -> list[Node]:
+    """Dots over separate parameters, widest first. In each, a constant leads and columns in `t` come last."""
+    slots = [slot for node in expressions_of(curve) for slot in find(node, ["dot", "pick"])]
+    taken = {k for slot in slots if slot.op == "pick" for k in range(slot.value[0], sum(slot.value))}
+    chosen = []
+    for dot in sorted((slot for slot in slots if slot.op == "dot"), key=lambda dot: -len(dot.args)):
+        if len(dot.args) > 1 and taken.isdisjoint(dot.value):
+            taken.update(dot.value)
+            pairs = sorted(
+                zip(dot.value, dot.args, strict=True), key=lambda p: (p[1].needs & TIME, p[1].op != "const")
+            )
+            chosen.append(Node("dot", tuple(column for _, column in pairs), tuple(k for k, _ in pairs)))
+    return chosen
+
+
+@lru_cache(maxsize=256)
+def _needs_quadrature(curve: Curve) -> bool:
+    return not all(is_exact(integral.value) for integral in find(curve.accumulated(ZERO, ONE), ["integral"]))

@@ -1,0 +1,89 @@
+"""The times at which an expression steps or bends."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from functools import lru_cache
+
+from hazardlang.ir.algebra import (
+    apply,
+    divide,
+    factors_of,
+    from_factors,
+    from_terms,
+    multiply_powers,
+    scale,
+    subtract,
+    terms_of,
+)
+from hazardlang.ir.functions import COMPARISONS
+from hazardlang.ir.node import TIME, ZERO, Node, T, const, walk
+from hazardlang.ir.normalise import replace
+
+_INVERSES = {"exp": "log", "log": "exp", "log1p": "expm1", "expm1": "log1p", "expit": "logit"}
+
+
+@dataclass(frozen=True)
+class Kinks:
+    """`complete` is false when some step could not be solved for its time."""
+
+    times: tuple[Node, ...]
+    complete: bool
+
+
+@lru_cache(maxsize=1024)
+def kinks_of(root: Node) -> Kinks:
+    """For a normal form in `t`. A time may depend on the row or on parameters, and may be NaN."""
+    times: dict[Node, None] = {}
+    complete = True
+    for node in walk(root, stop=lambda node: not node.needs & TIME):
+        if not node.needs & TIME:
+            continue
+        if node.op == "integral":
+            inner = kinks_of(node.value)
+            times |= dict.fromkeys(inner.times)
+            complete &= inner.complete
+        for equation in _equations(node):
+            solved = _solve(*equation)
+            complete &= solved is not None
+            times |= dict.fromkeys(solved or [])
+    return Kinks(tuple(times), complete)
+
+
+def _equations(node: Node) -> list[tuple[Node, Node]]:
+    if node.op in COMPARISONS:
+        return [(replace(subtract(*node.args), {Node("left", (T,)): T}), ZERO)]
+    if node.op == "bin":
+        return [(node.args[0], const(edge)) for edge in node.value]
+    if node.op == "cut" and node.value == "edges":
+        return [(node.args[0], edge) for edge in node.args[1:]]
+    return []
+
+
+def _solve(node: Node, target: Node) -> list[Node] | None:
+    """The times at which `node` may equal `target`, by peeling off one operation after another."""
+    if node is T:
+        return [target]
+    if not node.needs & TIME or node.op in ("bin", "cut", "and", "or", "not") or node.op in COMPARISONS:
+        return []  # it changes only at other steps, which are solved for themselves
+    if node.op == "ifelse":
+        yes, no = (_solve(branch, target) for branch in node.args[1:])
+        return None if yes is None or no is None else yes + no
+    if node.op in ("left", "positive", "assume"):
+        return _solve(node.args[0], target)
+    if node.op in _INVERSES:
+        return _solve(node.args[0], apply(_INVERSES[node.op], target))
+    moving = [arg for arg in node.args if arg.needs & TIME]
+    if node.op not in ("sum", "product") or len(moving) > 1:
+        return None
+    if node.op == "sum":
+        constant, terms = terms_of(node)
+        rest = from_terms(constant, {**terms, moving[0]: 0})
+        return _solve(moving[0], scale(subtract(target, rest), 1 / terms[moving[0]]))
+    factors = factors_of(node)[1]
+    exponent = factors[moving[0]]
+    root = multiply_powers([(divide(target, from_factors(1, {**factors, moving[0]: 0})), 1 / exponent)])
+    solutions = [
+        _solve(moving[0], signed) for signed in ([root] if exponent % 2 else [root, scale(root, -1)])
+    ]
+    return None if None in solutions else [time for found in solutions for time in found or []]
