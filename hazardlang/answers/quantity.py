@@ -1,0 +1,110 @@
+"""An estimated number with its uncertainty, and the same for arrays of them."""
+
+from __future__ import annotations
+
+import math
+from dataclasses import dataclass
+from statistics import NormalDist
+from typing import Any
+
+import numpy as np
+
+from hazardlang.arrays import Floats
+
+
+@dataclass(frozen=True)
+class Quantity:
+    """What does not exist is None, and `note` says why. An end with no bound is infinite."""
+
+    estimate: float
+    se: float | None = None
+    lower: float | None = None
+    upper: float | None = None
+    rhat: float | None = None
+    ess: float | None = None
+    note: str = ""
+
+    def __float__(self) -> float:
+        return self.estimate
+
+    def __format__(self, spec: str) -> str:
+        return format(self.estimate, spec) if spec else repr(self)
+
+    def __repr__(self) -> str:
+        stated = {name: value for name, value in vars(self).items() if value not in (None, "")}
+        parts = (f"{k}={v!r}" if isinstance(v, str) else f"{k}={v:.6g}" for k, v in stated.items())
+        return f"Quantity({', '.join(parts)})"
+
+    def __getitem__(self, name: str) -> Any:
+        return vars(self)[name]
+
+    def keys(self) -> list[str]:
+        """The fields of its JSON entry. With this, `dict(quantity)` works."""
+        sampled = ["rhat", "ess"] if self.ess is not None else []
+        return ["estimate", "se", "lower", "upper", *sampled, *(["note"] if self.note else [])]
+
+    def __iter__(self) -> Any:
+        return iter(self.keys())
+
+    def to_dict(self) -> dict[str, Any]:
+        """Strict JSON, in which a number that is not finite is null."""
+        return {name: self.note if name == "note" else finite(self[name]) for name in self}
+
+
+@dataclass(frozen=True)
+class Band:
+    """Arrays of one shape. NaN marks what does not exist, and `notes` say why."""
+
+    estimate: Floats
+    se: Floats
+    lower: Floats
+    upper: Floats
+    notes: tuple[str, ...] = ()
+
+    def quantities(self) -> list[Quantity]:
+        columns = (array.ravel().tolist() for array in (self.estimate, self.se, self.lower, self.upper))
+        return [
+            Quantity(value, *(None if math.isnan(number) else number for number in others))
+            for value, *others in zip(*columns, strict=True)
+        ]
+
+
+def finite(number: float | None) -> float | None:
+    return number if number is not None and math.isfinite(number) else None
+
+
+def normal_quantile(level: float) -> float:
+    """How many standard errors an interval reaches to each side."""
+    return -NormalDist().inv_cdf((1 - level) / 2)
+
+
+def wald_band(
+    value: Floats, se: Floats, level: float, low: float = -math.inf, high: float = math.inf
+) -> Band:
+    """Symmetric on the scale that opens (low, high) out to the whole line: plain, log or logit."""
+    reach = normal_quantile(level) * se
+    if low == -math.inf and high == math.inf:
+        return Band(value, se, value - reach, value + reach)
+    with np.errstate(all="ignore"):
+        above, below = value - low, high - value
+        growth = np.exp(np.where(reach == 0, 0, reach / above + reach / below))
+        if high == math.inf:
+            return Band(value, se, low + above / growth, low + above * growth)
+        if low == -math.inf:
+            return Band(value, se, high - below * growth, high - below / growth)
+        against = below / above
+        return Band(value, se, *(low + (high - low) / (1 + against * by) for by in (growth, 1 / growth)))
+
+
+def posterior_band(draws: Floats, level: float) -> Band:
+    """The mean, standard deviation and equal-tailed interval, over the first axis."""
+    count, tail = len(draws), (1 - level) / 2
+    with np.errstate(all="ignore"):
+        ordered = np.sort(np.moveaxis(draws, 0, -1))
+        ends = []
+        for place in (tail * (count - 1), (1 - tail) * (count - 1)):
+            before, after = ordered[..., math.floor(place)], ordered[..., math.ceil(place)]
+            # np.quantile would make NaN of two infinite draws.
+            between = np.where(before == after, before, before + (after - before) * (place % 1))
+            ends.append(np.where(np.isnan(ordered[..., -1]), np.nan, between))
+        return Band(ordered.mean(axis=-1), ordered.std(axis=-1, ddof=count > 1), *ends)
