@@ -71,12 +71,19 @@ class BoundModel:
         """In the free coordinates."""
         return self.curve_with({})
 
-    def curve_with(self, replacements: Mapping[Node, Node]) -> Curve:
-        """In the free coordinates, after some parts, such as a random effect's `use`, are replaced."""
+    @cached_property
+    def declared_curve(self) -> Curve:
+        return self.curve_with({}, declared=True)
+
+    def curve_with(self, replacements: Mapping[Node, Node], declared: bool = False) -> Curve:
+        """The curve after some parts, such as a random effect's `use`, are replaced."""
         return derive_curve(
-            (cause, form, self.ledger.to_free(substitute(node, replacements) if replacements else node))
+            (cause, form, self.on_scale(substitute(node, replacements) if replacements else node, declared))
             for cause, form, node in self.hazards
         )
+
+    def on_scale(self, node: Node, declared: bool) -> Node:
+        return self.ledger.with_ranges(node) if declared else self.ledger.to_free(node)
 
     def standardise(self, block: Block, z: Node) -> tuple[Node, Node]:
         """A random effect's value when its standard variate is `z`, and the log density of that `z`."""
@@ -84,12 +91,6 @@ class BoundModel:
         standard = prior and DISTRIBUTIONS[prior.family].standard
         assert prior is not None and standard is not None
         return standard(z, *map(self.resolver.number, prior.arguments))
-
-    @cached_property
-    def declared_curve(self) -> Curve:
-        return derive_curve(
-            (cause, form, self.ledger.with_ranges(node)) for cause, form, node in self.hazards
-        )
 
     def offset_of(self, block: Block, label: str, span: Span) -> int:
         """An element's place within its block."""

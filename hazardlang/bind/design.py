@@ -12,7 +12,7 @@ from operator import add, mul
 import numpy as np
 
 from hazardlang import limits
-from hazardlang.bind.facts import Survey, quantiles
+from hazardlang.bind.facts import Survey
 from hazardlang.bind.resolve import Resolver, find_level, refuse, refuse_level
 from hazardlang.check.model import Factor, Linear, Term
 from hazardlang.data.dataset import spell_number
@@ -131,7 +131,7 @@ def _knots(factor: Factor, node: Node, resolver: Resolver) -> tuple[float, ...]:
 
         def learn(survey: Survey) -> list[float]:
             with np.errstate(all="ignore"):
-                return [*map(float, quantiles(*survey.sample(node, facts), shares))]
+                return [*map(float, survey.quantiles(node, facts, shares))]
 
         knots = facts.recall(f"{len(shares)} quantiles of {to_text(factor.expression.node)}", learn)
         mend = "there are too few distinct values: lower df, or give knots = [...]"

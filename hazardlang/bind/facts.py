@@ -22,8 +22,11 @@ class Survey(Protocol):
     def distinct(self, node: Node, facts: Facts) -> Floats:
         """The values that occur, in order."""
 
-    def sample(self, node: Node, facts: Facts) -> tuple[Floats, Floats | None]:
-        """The values that a summary runs over, and how many units each stands for."""
+    def summary(self, kind: str, node: Node, facts: Facts) -> float:
+        """`min`, `max`, `mean`, `median` or `sd`."""
+
+    def quantiles(self, node: Node, facts: Facts, shares: Floats) -> Floats:
+        """Over the same values as a summary."""
 
     def extent(self, node: Node, facts: Facts) -> tuple[float, float]:
         """The least and greatest value, over all the time that the rows are followed."""

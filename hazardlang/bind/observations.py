@@ -74,7 +74,8 @@ class Observations(Selection):
         subject = self.roles.subject
         if subject is None:
             return None
-        order = np.lexsort((self.roles.time if self.roles.entry is None else self.roles.entry, subject))
+        time, entry = self.last_seen, self.roles.entry
+        order = np.lexsort((time, subject) if entry is None else (-time, entry, subject))
         return np.sort(order[np.diff(subject[order], prepend=np.nan) != 0])
 
     @cached_property
@@ -159,7 +160,14 @@ class Observations(Selection):
 
 def observe(model: CheckedModel, dataset: Dataset, drop_missing: bool = False) -> Observations:
     selection, dropped = select_rows(model, dataset, drop_missing)
-    if not selection.size:
+    require_rows(model, dataset.name, selection.size, dropped)
+    observations = read_roles(model, selection, dropped)
+    require_events(model, observations, observations.size)
+    return observations
+
+
+def require_rows(model: CheckedModel, source: str, size: int, dropped: int) -> None:
+    if not size:
         where = model.observe.get("where")
         cause = (
             "every row has a missing value"
@@ -168,24 +176,28 @@ def observe(model: CheckedModel, dataset: Dataset, drop_missing: bool = False) -
             if where
             else "there are no rows"
         )
-        raise DataError(Diagnostic(cause, span=where and where.span, place=dataset.name))
-    observations = Observations(selection, RoleReader(model, selection).read(), dropped)
+        raise DataError(Diagnostic(cause, span=where and where.span, place=source))
+
+
+def read_roles(
+    model: CheckedModel, selection: Selection, dropped: int, facts: Facts | None = None
+) -> Observations:
+    observations = Observations(selection, RoleReader(model, selection, facts).read(), dropped)
     if observations.weights is not None and not observations.weights.all():
         kept = observations.weights > 0
         roles = Roles(
             **{k: None if values is None else values[kept] for k, values in vars(observations.roles).items()}
         )
         observations = Observations(selection.keep(kept), roles, dropped, int((~kept).sum()))
-    _require_events(model, observations)
     return observations
 
 
-def _require_events(model: CheckedModel, observations: Observations) -> None:
+def require_events(model: CheckedModel, observations: Observations, size: int) -> None:
     if not observations.events:
         role = "event" if "event" in model.observe else "upper"
         refuse(
             model.observe[role].span,
-            f"there is no event among the {counted(observations.size, 'row')} in use, so no hazard can be estimated",
+            f"there is no event among the {counted(size, 'row')} in use, so no hazard can be estimated",
             f"check how `{role}` is coded",
         )
     if (causes := observations.roles.cause) is not None:

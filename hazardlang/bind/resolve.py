@@ -12,7 +12,7 @@ from typing import NoReturn
 import numpy as np
 
 from hazardlang import limits
-from hazardlang.bind.facts import Facts, Survey, summarise
+from hazardlang.bind.facts import Facts, Survey
 from hazardlang.check.model import Expression
 from hazardlang.data.dataset import spell_number, truth_of
 from hazardlang.diagnostics import DataError, Diagnostic, Span, listing, nearest
@@ -160,7 +160,7 @@ class Resolver:
     def _summary(self, node: Node, argument: Node, expression: Expression) -> Node:
         def learn(survey: Survey) -> float:
             with np.errstate(all="ignore"):
-                found = summarise(node.value, *survey.sample(argument, self.facts))
+                found = survey.summary(node.value, argument, self.facts)
             if not math.isfinite(found):
                 refuse(
                     expression.span_of(node),

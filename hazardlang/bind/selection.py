@@ -8,7 +8,7 @@ from functools import lru_cache
 import numpy as np
 
 from hazardlang.arrays import Floats, Ints, Mask
-from hazardlang.bind.facts import Facts
+from hazardlang.bind.facts import Facts, quantiles, summarise
 from hazardlang.bind.resolve import Resolver, find_level
 from hazardlang.check.model import CheckedModel, Expression, Linear, Prior
 from hazardlang.data.dataset import Column, Dataset, Kind, spell_number, truth_of
@@ -74,7 +74,14 @@ class Selection:
         return np.unique(self.table(facts).column(node))
 
     def sample(self, node: Node, facts: Facts) -> tuple[Floats, Floats | None]:
+        """The values that a summary runs over, and how many units each stands for."""
         return self.table(facts).column(node), None
+
+    def summary(self, kind: str, node: Node, facts: Facts) -> float:
+        return summarise(kind, *self.sample(node, facts))
+
+    def quantiles(self, node: Node, facts: Facts, shares: Floats) -> Floats:
+        return quantiles(*self.sample(node, facts), shares)
 
     def extent(self, node: Node, facts: Facts) -> tuple[float, float]:
         values = self.table(facts).column(node)
@@ -152,8 +159,7 @@ def absent_column(dataset: Dataset, name: str, span: Span | None, declared: Iter
     return Diagnostic(f"{dataset.name} has no column `{name}`", mend, span)
 
 
-def select_rows(model: CheckedModel, dataset: Dataset, drop_missing: bool) -> tuple[Selection, int]:
-    """The rows that pass `where` and are complete, and how many were dropped as incomplete."""
+def require_columns(model: CheckedModel, dataset: Dataset) -> None:
     used = columns_used(model)
     if absent := [name for name in used if dataset.column(name) is None]:
         observed = columns_in(model.observe.values())
@@ -163,9 +169,16 @@ def select_rows(model: CheckedModel, dataset: Dataset, drop_missing: bool) -> tu
                 for name in absent
             )
         )
-    selection, dropped = Selection(dataset), 0
+
+
+def select_rows(
+    model: CheckedModel, dataset: Dataset, drop_missing: bool, facts: Facts | None = None
+) -> tuple[Selection, int]:
+    """The rows that pass `where` and are complete, and how many were dropped as incomplete."""
+    require_columns(model, dataset)
+    selection, dropped, used = Selection(dataset), 0, columns_used(model)
     if where := model.observe.get("where"):
-        resolver = Resolver(Facts(selection))
+        resolver = Resolver(facts or Facts(selection))
         table = selection.table(resolver.facts)
         passes, unknown = _passes(where.node, where, resolver, table)
         gaps = {name: unknown & np.isnan(selection.values(name)) for name in columns_in([where])}

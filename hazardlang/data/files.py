@@ -31,7 +31,7 @@ def from_path(path: str, wanted: Collection[str] | None) -> Table:
         return _parquet_folder(name, Path(path))
     content = _contents(path)
     if content.startswith(b"\x1f\x8b"):
-        with _reading(name, "gzip"):
+        with reading(name, "gzip"):
             content = gzip.decompress(content)
     suffix = Path(path.lower().removesuffix(".gz")).suffix
     if suffix in _UNSUPPORTED:
@@ -39,14 +39,14 @@ def from_path(path: str, wanted: Collection[str] | None) -> Table:
     if suffix in _PACKAGES:
         from hazardlang.data.labelled import read_labelled
 
-        with _reading(name, suffix):
+        with reading(name, suffix):
             return read_labelled(name, content, _PACKAGES[suffix])
     if content.startswith(b"PAR1\x15") or suffix == ".parquet":
         return _parquet(name, content)
     if content.startswith(_WORKBOOKS):
         from hazardlang.data.workbook import read_workbook
 
-        with _reading(name, "spreadsheet"):
+        with reading(name, "spreadsheet"):
             return read_workbook(name, content, wanted)
     from hazardlang.data.delimited import Delimited
 
@@ -69,7 +69,7 @@ def _contents(path: str) -> bytes:
 
 
 @contextmanager
-def _reading(name: str, kind: str) -> Iterator[None]:
+def reading(name: str, kind: str) -> Iterator[None]:
     """Turn whatever a library raises on a damaged file into a diagnostic."""
     try:
         yield
@@ -97,12 +97,18 @@ def _parquet(name: str, content: bytes) -> Table:
     import pyarrow as pa
     import pyarrow.parquet
 
-    with _reading(name, "Parquet"):
+    with reading(name, "Parquet"):
         file = pyarrow.parquet.ParquetFile(pa.BufferReader(content))
         return _columnar(name, file.schema_arrow.names, file.metadata.num_rows, file.read)
 
 
 def _parquet_folder(name: str, folder: Path) -> Table:
+    dataset = parquet_dataset(name, folder)
+    with reading(name, "Parquet"):
+        return _columnar(name, dataset.schema.names, dataset.count_rows(), dataset.to_table)
+
+
+def parquet_dataset(name: str, folder: Path) -> Any:
     import pyarrow.dataset
     import pyarrow.fs
 
@@ -112,20 +118,19 @@ def _parquet_folder(name: str, folder: Path) -> Table:
     files = [root / part for part in parts if not any(step[0] in "._" for step in part.parts)]
     if not any(file.is_file() for file in files):
         raise refusal(name, "this is a folder with no .parquet files in it", "give the path of the data file")
-    with _reading(name, "Parquet"):
-        dataset = pyarrow.dataset.dataset(
+    with reading(name, "Parquet"):
+        return pyarrow.dataset.dataset(
             sorted(str(file) for file in files if file.is_file()),
             format="parquet",
             filesystem=pyarrow.fs.LocalFileSystem(),
             partitioning="hive",
             partition_base_dir=str(root),
         )
-        return _columnar(name, dataset.schema.names, dataset.count_rows(), dataset.to_table)
 
 
 def _columnar(name: str, names: list[str], size: int, read: Any) -> Table:
     def fetch(position: int) -> Any:
-        with _reading(name, "Parquet"):
+        with reading(name, "Parquet"):
             return read(columns=[names[position]])[0]
 
     return Frame(name, names, size, fetch, range(1, size + 1))

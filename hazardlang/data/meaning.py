@@ -27,7 +27,7 @@ _AMOUNT = re.compile(r"[-+]?[$€£¥] ?[-\d.,]+|[-+]?\d[\d.,]*(\s?[%$€£¥]|\
 def interpret(words: Words, decimal_mark: str | None, spells_missing: bool) -> Column:
     """The column that `words` spell. Each distinct spelling is looked at once."""
     cells = {entry: cell for entry, spelling in enumerate(words.spellings) if (cell := spelling.strip())}
-    counts = np.bincount(words.codes, minlength=len(words.spellings))
+    counts = np.bincount(words.codes, words.counts, len(words.spellings))
 
     def column(kind: Kind, entries: dict[int, str], values: Floats, levels: Sequence[str] = ()) -> Column:
         by_spelling = np.full(len(counts), np.nan)

@@ -21,6 +21,7 @@ class Words:
     spellings: Sequence[str]
     codes: Ints
     categorical: bool = False  # the source says that these are levels, in this order
+    counts: Ints | None = None  # how many rows have each spelling, where `codes` does not list them all
 
 
 class CellError(Exception):

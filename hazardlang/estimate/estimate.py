@@ -72,14 +72,13 @@ def estimate_at(problem: Problem, peak: Peak, found: Found) -> Estimate:
 
 
 def _clusters(problem: Problem) -> Ints | None:
-    """A subject's spells are never independent, whether or not a `cluster` is given."""
-    roles = problem.observations.roles
-    labels = roles.subject if roles.cluster is None else roles.cluster
+    labels = problem.cluster_labels()
     if labels is None:
         return None
     distinct, codes = np.unique(labels, return_inverse=True)
     if len(distinct) < 2:
-        written = problem.bound.model.observe["subject" if roles.cluster is None else "cluster"]
+        observe = problem.bound.model.observe
+        written = observe.get("cluster") or observe["weight"]
         refuse(
             written.span,
             "sandwich standard errors need at least two clusters, and there is one",

@@ -82,7 +82,7 @@ def describe_runaway(problem: Problem, trouble: Trouble, moves: Floats, involved
 def _runaway(problem: Problem, trouble: Trouble, moves: Floats, involved: Ints) -> tuple[str, str]:
     cause = f"there is no maximum: the likelihood keeps rising as {describe_runaway(problem, trouble, moves, involved)}"
     rows = _rows_moved(problem, np.where(np.isin(np.arange(len(moves)), involved), moves, 0))
-    if 0 < len(rows) < problem.size:
+    if 0 < len(rows) < problem.size and not problem.sampled:
         eventless = not problem.observations.roles.had_event[rows].any()
         cause += f". That {'concerns' if not eventless else 'is because there is no event among'} "
         cause += f"{counted(len(rows), 'row')}: {problem.observations.locate(rows)}"
@@ -97,7 +97,7 @@ def _runaway(problem: Problem, trouble: Trouble, moves: Floats, involved: Ints) 
 
 def _rows_moved(problem: Problem, moves: Floats) -> Ints:
     """The rows whose predictors or indexed parameters change along a direction."""
-    change = np.zeros(problem.size)
+    change = np.zeros(problem.observations.size)
     table = problem.table.extend({T: problem.observations.last_seen})
     for block in problem.ledger.blocks.values():
         if not block.random and moves[block.positions].any():

@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from functools import cached_property, lru_cache
+from typing import Any, TypeVar
 
 import numpy as np
 
@@ -19,6 +20,7 @@ from hazardlang.kernel.table import Table
 from hazardlang.likelihood.curve import Curve
 from hazardlang.likelihood.rows import row_loglik
 
+_Result = TypeVar("_Result")
 BLOCK_ROWS = 16_384
 _BASIS_ROWS = 2_048
 
@@ -26,13 +28,14 @@ _BASIS_ROWS = 2_048
 class Problem:
     """Points are in the working coordinates of `basis`, which are linear in the ledger's free ones.
 
-    `penalties` are added to the log-likelihood, as the priors are under `map`.
+    `penalties` are added to the log-likelihood, as the priors are under `map`. With `declared`,
+    the likelihood is a function of the declared values instead, and cannot be searched.
     """
 
-    def __init__(self, bound: BoundModel, observations: Observations) -> None:
+    def __init__(self, bound: BoundModel, observations: Observations, declared: bool = False) -> None:
         self.bound, self.observations, self.ledger = bound, observations, bound.ledger
         self.table = observations.table(bound.facts)
-        self.curve = bound.curve
+        self.declared = declared
         self.penalties: list[Part] = []
         # Dividing weights by their mean keeps every tolerance in units of one row's evidence.
         self.weight_scale = 1.0 if bound.with_priors else observations.mean_weight
@@ -44,8 +47,21 @@ class Problem:
         return self.observations.size
 
     @cached_property
+    def curve(self) -> Curve:
+        return self.bound.curve_with({}, self.declared)
+
+    @property
+    def sampled(self) -> bool:
+        """Whether `observations` are only a sample of the rows, as they may be on a cluster."""
+        return self.observations.size < self.size
+
+    def over_parts(self, work: Callable[..., _Result], *arguments: Any) -> list[_Result]:
+        """`work(part, *arguments)` for problems that together hold every row, each group whole."""
+        return [work(self, *arguments)]
+
+    @cached_property
     def basis(self) -> Basis:
-        dots = _predictors(self.curve)
+        dots = [] if self.declared else _predictors(self.curve)
         table = self.probe(_BASIS_ROWS)[1]
         with np.errstate(all="ignore"):
             samples = [(dot, design_matrix(dot, table)) for dot in dots]
@@ -64,7 +80,7 @@ class Problem:
 
     def probe(self, wanted: int) -> tuple[Ints, Table]:
         """Some rows, with `t` at the last time that each was seen."""
-        rows = evenly(self.size, wanted)
+        rows = evenly(self.observations.size, wanted)
         times = self.observations.last_seen.take(rows)
         return rows, self.table.take(rows).extend(
             {T: np.where(times > 0, times, self.observations.typical_time)}
@@ -100,9 +116,14 @@ class Problem:
         """What the data say of each group's random effect, if the model has one."""
         return None
 
-    def widen(self, point: Floats) -> Floats:
-        """A point with every random effect added, at the centre of its free scale."""
-        return np.concatenate([point, np.zeros(sum(len(block.positions) for block in self.ledger.random))])
+    def rough(self, wanted: int) -> Objective:
+        """An objective that is good enough to choose starting values by."""
+        return self.sample(wanted)
+
+    def cluster_labels(self) -> Floats | None:
+        """What the sandwich treats as independent, if not rows. A subject's spells never are."""
+        roles = self.observations.roles
+        return roles.subject if roles.cluster is None else roles.cluster
 
     @cached_property
     def _weights(self) -> Floats | None:

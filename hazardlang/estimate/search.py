@@ -63,7 +63,7 @@ class _Tether:
 
 
 def search(problem: Problem) -> Found:
-    starts = Starts(problem, problem.sample(_START_ROWS))
+    starts = Starts(problem, problem.rough(_START_ROWS))
     origin = starts.points[0] if np.isfinite(starts.values[0]) else starts.widen()
     sample = problem.sample(max(_SEARCH_ROWS, 20 * problem.ledger.size))
     several = may_have_several_maxima(problem.curve)

@@ -45,7 +45,7 @@ def _causes(problem: Problem) -> Iterator[tuple[Hazard, Cause]]:
 
 def _values(problem: Problem, node: Node, table: Table, point: Floats) -> Floats:
     with np.errstate(all="ignore"):
-        return Kernel(node, table, 0, problem.basis).values(problem.widen(point))
+        return Kernel(node, table, 0, problem.basis).values(point)
 
 
 def _followed(problem: Problem, rows: Ints) -> tuple[Floats, Floats]:
@@ -90,12 +90,7 @@ def refuse_impossible(problem: Problem, points: Floats) -> NoReturn:
         slopes = np.array([_values(problem, cause.hazard, table, point) for point in points[:100]])
         if (slopes < 0).any() and not (slopes > 0).all(axis=1).any():
             raise ModelError(Diagnostic(*_WRONG_WAY[written.form], written.span))
-    rows = np.arange(problem.size)
-    broken = np.zeros(problem.size, dtype=np.bool_)
-    for kind, places in problem.observations.by_kind(rows):
-        loglik = _values(problem, row_loglik(problem.curve, kind), problem.table.take(places), points[0])
-        broken[places] = ~np.isfinite(loglik)
-    where = f", as on {problem.observations.locate(broken)}" if broken.any() else ""
+    where = next(filter(None, problem.over_parts(_locate_impossible, points[0])), "")
     raise FitError(
         Diagnostic(
             f"the likelihood is zero or undefined at every starting value that was tried{where}",
@@ -103,6 +98,14 @@ def refuse_impossible(problem: Problem, points: Floats) -> NoReturn:
             problem.bound.model.hazards[0].span,
         )
     )
+
+
+def _locate_impossible(problem: Problem, point: Floats) -> str:
+    broken = np.zeros(problem.size, dtype=np.bool_)
+    for kind, places in problem.observations.by_kind(np.arange(problem.size)):
+        loglik = _values(problem, row_loglik(problem.curve, kind), problem.table.take(places), point)
+        broken[places] = ~np.isfinite(loglik)
+    return f", as on {problem.observations.locate(broken)}" if broken.any() else ""
 
 
 def check_fitted_curve(problem: Problem, point: Floats) -> list[str]:

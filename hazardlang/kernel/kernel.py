@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -68,23 +69,46 @@ class Kernel:
         values = self.at(point, 0, effects).value
         return values if point.ndim == 1 else np.broadcast_to(values, (*point.shape[:-1], self.size))
 
+    @cached_property
+    def nests_effects(self) -> bool:
+        """Whether a random effect reaches inside a nested sum. Its derivatives then take one value at a time."""
+        return any(inner.groups or inner.nests_effects for _, inner in self.nested.values())
+
     def at(self, point: Floats, order: int, effects: Floats | None = None) -> Rows:
+        return self.hold(point, order)(order, effects)
+
+    def hold(self, point: Floats, highest: int) -> Callable[[int, Floats | None], Rows]:
+        """`at` as a function of the order and the random effects, with all that is free of them done once."""
         supplied = {**self.data}
         slots: dict[Node, Slot] = {**self.linear}
         for node, slot in self.linear.items():
             supplied[node] = slot.value(point)
-        for node, groups in self.groups.items():
-            assert effects is not None
-            supplied[node] = effects.take(groups, axis=-1)
-        for node, (nest, inner) in self.nested.items():
+
+        def add_up(node: Node, order: int, effects: Floats | None) -> None:
+            nest, inner = self.nested[node]
             rows = inner.at(point, order, effects)
             supplied[node] = nest.gather(rows.value)
             if order:
                 slots[node] = Total(nest, rows)
-        program = self.program
-        value, *slopes = (as_rows(output, self.size) for output in program.tapes[order].run(supplied))
-        varying = [slots[node] for node in program.varying] if order else []
-        return Rows(self, value, varying, slopes[: len(varying)], slopes[len(varying) :])
+
+        random = [node for node, (_, inner) in self.nested.items() if inner.groups or inner.nests_effects]
+        for node in self.nested:
+            if node not in random:
+                add_up(node, highest, None)
+
+        def finish(order: int, effects: Floats | None) -> Rows:
+            for node, groups in self.groups.items():
+                assert effects is not None
+                supplied[node] = effects.take(groups, axis=-1)
+            for node in random:
+                add_up(node, order, effects)
+            value, *slopes = (
+                as_rows(output, self.size) for output in self.program.tapes[order].run(supplied)
+            )
+            varying = [slots[node] for node in self.program.varying] if order else []
+            return Rows(self, value, varying, slopes[: len(varying)], slopes[len(varying) :])
+
+        return finish
 
 
 def _bind_linear(node: Node, table: Table, basis: Basis, known: dict[Node, Any]) -> Linear:
