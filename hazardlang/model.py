@@ -84,7 +84,7 @@ class Model:
                     problem.penalties = prior_penalties(problem)
                 result = estimate_at(problem, *find_peak(problem))
             fit = Fit(problem.bound, result, census, method, level, intervals, problem)
-            _ = fit.params
+            _ = fit.params, fit.reports
             return fit
 
     def bind(

@@ -13,7 +13,7 @@ from hazardlang.bind.ledger import Block, Ledger, Limits
 from hazardlang.bind.resolve import Resolver, refuse
 from hazardlang.check.model import CheckedModel, Expression, Linear, Parameter, Prior
 from hazardlang.diagnostics import Span, listing, nearest
-from hazardlang.ir.evaluate import evaluate
+from hazardlang.ir.evaluate import constant_value
 from hazardlang.ir.node import PARAMETERS, Node, call, find, substitute
 from hazardlang.ir.priors import DISTRIBUTIONS
 from hazardlang.likelihood.curve import Curve, derive_curve
@@ -60,7 +60,8 @@ class BoundModel:
             if position > limits.PARAMETERS and not block.random:
                 refuse(
                     declaration.span,
-                    f"{block.name} brings the model to {position:,} parameters, and the limit is {limits.PARAMETERS:,}",
+                    f"{block.name} brings the model to {position:,} parameters, and the limit is "
+                    f"{limits.PARAMETERS:,}",
                     "for one value a subject or group, use `random`",
                 )
         self.ledger = Ledger([self._with_limits(block) for block in self._blocks.values()])
@@ -88,7 +89,7 @@ class BoundModel:
     def standardise(self, block: Block, z: Node) -> tuple[Node, Node]:
         """A random effect's value when its standard variate is `z`, and the log density of that `z`."""
         prior = block.declaration.prior
-        standard = prior and DISTRIBUTIONS[prior.family].standard
+        standard = DISTRIBUTIONS[prior.family].standard if prior else None
         assert prior is not None and standard is not None
         return standard(z, *map(self.resolver.number, prior.arguments))
 
@@ -133,8 +134,8 @@ class BoundModel:
         if isinstance(declaration, Parameter):
             lower, upper = declaration.lower, declaration.upper
             stated = Limits(
-                lower and self.resolver.number(lower.limit),
-                upper and self.resolver.number(upper.limit),
+                self.resolver.number(lower.limit) if lower else None,
+                self.resolver.number(upper.limit) if upper else None,
                 bool(lower and lower.closed),
                 bool(upper and upper.closed),
             )
@@ -169,14 +170,14 @@ class BoundModel:
         return found
 
     def _support_end(self, end: Node | None, prior: Prior) -> Node | None:
-        written = end and Expression(end, prior.span)
+        written = Expression(end, prior.span) if end else None
         if written is None or not all(name in self._blocks for name in names_in(written)):
             return None
         return self.resolver.number(written)
 
 
 def _value(end: Node | None) -> float | None:
-    return None if end is None or end.needs & PARAMETERS else float(evaluate(end, {}.__getitem__))
+    return None if end is None or end.needs & PARAMETERS else constant_value(end)
 
 
 def _tighter(

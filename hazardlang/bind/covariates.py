@@ -46,8 +46,10 @@ def require_finite(bound: BoundModel, selection: Selection, table: Table) -> Non
         if suspect and (broken := ~np.isfinite(values)).any():
             refuse(
                 expression.span_of(written),
-                f"{to_text(written)} is {values[broken][0]} on {counted(int(broken.sum()), 'row')}: {selection.locate(broken)}",
-                "a covariate must be a finite number: transform it otherwise, or leave those rows out with `where`",
+                f"{to_text(written)} is {values[broken][0]} on {counted(int(broken.sum()), 'row')}: "
+                f"{selection.locate(broken)}",
+                "a covariate must be a finite number: transform it otherwise, or leave those rows out "
+                "with `where`",
             )
 
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import reduce
@@ -42,7 +43,7 @@ class _Operand:
 
 @dataclass
 class Design:
-    """Each label is a coefficient. It has a column in `dense`, or is one of a run that `gathered` picks from."""
+    """Each label is a coefficient, with a column in `dense` or a place in a run of `gathered`."""
 
     labels: list[str] = field(default_factory=list)
     dense: dict[int, Node] = field(default_factory=dict)
@@ -75,6 +76,13 @@ def design_of(linear: Linear, resolver: Resolver) -> Design:
         )
         _add_term(design, written, term, full, redundant)
         design.knots |= {operand.label: operand.knots for operand in term if operand.knots}
+    if len(set(design.labels)) < len(design.labels):
+        repeated = next(label for label, times in Counter(design.labels).items() if times > 1)
+        refuse(
+            linear.span,
+            f"two coefficients of {linear.name} would be called {repeated}",
+            "drop one of their terms",
+        )
     return design
 
 
@@ -165,7 +173,8 @@ def _add_term(
     if size > limits.PARAMETERS:
         refuse(
             written[0].expression.span,
-            f"this term brings the predictor to {size:,} coefficients, and the limit is {limits.PARAMETERS:,}",
+            f"this term brings the predictor to {size:,} coefficients, and the limit is "
+            f"{limits.PARAMETERS:,}",
             "if it identifies subjects or groups, use `random` or `cluster`",
         )
     numeric = {operand: _numeric_columns(operand) for operand in term if not operand.levels}

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from dataclasses import replace
 from functools import cached_property
 from typing import get_args
 
@@ -176,7 +177,7 @@ def require_rows(model: CheckedModel, source: str, size: int, dropped: int) -> N
             if where
             else "there are no rows"
         )
-        raise DataError(Diagnostic(cause, span=where and where.span, place=source))
+        raise DataError(Diagnostic(cause, span=where.span if where else None, place=source))
 
 
 def read_roles(
@@ -185,8 +186,8 @@ def read_roles(
     observations = Observations(selection, RoleReader(model, selection, facts).read(), dropped)
     if observations.weights is not None and not observations.weights.all():
         kept = observations.weights > 0
-        roles = Roles(
-            **{k: None if values is None else values[kept] for k, values in vars(observations.roles).items()}
+        roles = replace(
+            observations.roles, **{k: v[kept] for k, v in vars(observations.roles).items() if v is not None}
         )
         observations = Observations(selection.keep(kept), roles, dropped, int((~kept).sum()))
     return observations

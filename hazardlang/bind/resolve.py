@@ -16,7 +16,7 @@ from hazardlang.bind.facts import Facts, Survey
 from hazardlang.check.model import Expression
 from hazardlang.data.dataset import spell_number, truth_of
 from hazardlang.diagnostics import DataError, Diagnostic, Span, listing, nearest
-from hazardlang.ir.evaluate import evaluate
+from hazardlang.ir.evaluate import constant_value
 from hazardlang.ir.functions import COMPARISONS
 from hazardlang.ir.node import TIME, ZERO, Node, T, call, const, walk
 from hazardlang.ir.printer import to_text
@@ -85,7 +85,7 @@ class Resolver:
         return recode(value.node, [truth or 0.0 for truth in truths])
 
     def constant(self, expression: Expression, part: Node | None = None) -> float:
-        return float(evaluate(self.number(expression, part), {}.__getitem__))
+        return constant_value(self.number(expression, part))
 
     def categories(self, expression: Expression) -> tuple[Node, tuple[str, ...]]:
         """A code and its levels. Numbers get a level for each value that occurs."""
@@ -130,6 +130,9 @@ class Resolver:
         if op == "cut":
             return self._cut(node, numbers[0], expression)
         dates = [value.date for value in values]
+        if op == "-" and dates == [False, True] and node.args[0].op == "column":
+            cause = f"{to_text(node.args[0])} holds numbers, but {to_text(node.args[1])} holds dates"
+            refuse(expression.span_of(node), cause, "save both columns as dates, such as 2020-12-31")
         is_date = dates == [True, False] if op == "-" else op in ("+", "min", "max", "ifelse") and any(dates)
         return Value(Node(op, numbers, node.value), date=is_date)
 

@@ -8,7 +8,7 @@ import numpy as np
 
 from hazardlang.arrays import Floats, Ints, Mask
 from hazardlang.bind.facts import Facts
-from hazardlang.bind.resolve import Resolver, find_level, refuse
+from hazardlang.bind.resolve import Resolver, find_level, recode, refuse
 from hazardlang.bind.selection import Selection
 from hazardlang.check.model import CheckedModel
 from hazardlang.data.dataset import spell_number, truth_of
@@ -128,7 +128,7 @@ class RoleReader:
 
     def _exact_times(self) -> tuple[Floats, Mask, None]:
         time, exact = self._nonnegative("time"), self._events()
-        mend = "an event at time 0 has no likelihood: record it as an interval with `lower` and `upper`, or use `where`"
+        mend = "record such an event as an interval, with `lower` and `upper`, or leave it out with `where`"
         self._require("time", exact & (time == 0), "is 0 at an event", mend)
         return time, exact, None
 
@@ -143,18 +143,21 @@ class RoleReader:
     def _events(self) -> Mask:
         expression = self._model.observe["event"]
         value = self._resolver.value(expression)
-        found = [f'"{level}"' for level in value.levels or ()]
-        if all(truth_of(level) is not None for level in value.levels or ()):
-            codes = self._table.column(self._resolver.number(expression))
-            exact: Mask = codes == 1
-            if np.count_nonzero(exact) == np.count_nonzero(codes != 0):
-                return exact
-            found = [*map(spell_number, np.unique(codes))]
-        refuse(
-            expression.span,
-            f"event must be 0/1, true/false or yes/no, but its values are {listing(found)}",
-            f"say which value is the event, as in: event = {expression.span.text} == {found[-1]}",
-        )
+        codes = value.node
+        if value.levels is not None:
+            # A data frame may hold 0 and 1 as categories.
+            truths = [truth_of({"0": "no", "1": "yes"}.get(level, level)) for level in value.levels]
+            codes = recode(codes, [-1 if truth is None else truth for truth in truths])
+        values = self._table.column(codes)
+        exact: Mask = values == 1
+        if np.count_nonzero(exact) != np.count_nonzero(values != 0):
+            found = [f'"{level}"' for level in value.levels or ()] or [*map(spell_number, np.unique(values))]
+            refuse(
+                expression.span,
+                f"event must be 0/1, true/false or yes/no, but its values are {listing(found)}",
+                f"say which value is the event, as in: event = {expression.span.text} == {found[-1]}",
+            )
+        return exact
 
     def _labels(self, role: str) -> Floats | None:
         if role not in self._model.observe:
@@ -177,7 +180,7 @@ class RoleReader:
             rows = np.zeros_like(named)
             rows[named] = codes == code
             if place is None:
-                mend = f'the model has hazards for {listing(names)}: add H["{name}"](t), or censor those rows in `event`'
+                mend = f'there are hazards for {listing(names)}: add H["{name}"](t), or censor those rows'
                 self._require("cause", rows, f'is "{name}", which has no hazard,', mend)
             else:
                 causes[rows] = place

@@ -14,7 +14,7 @@ def written_limits(parameter: Parameter) -> Limits:
     """The bounds that it states, or else its prior's support."""
     lower, upper, prior = parameter.lower, parameter.upper, parameter.prior
     if lower or upper or not prior:
-        ends = (lower and lower.limit.node, upper and upper.limit.node)
+        ends = (lower.limit.node if lower else None, upper.limit.node if upper else None)
         return Limits(*ends, bool(lower and lower.closed), bool(upper and upper.closed))
     family = DISTRIBUTIONS[prior.family]
     low, high = family.support(*(argument.node for argument in prior.arguments))

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import itertools
 import math
+import re
 from collections.abc import Collection, Sequence
 
 from hazardlang import limits
@@ -112,11 +113,15 @@ def _wanted(node: Node) -> list[frozenset[str]]:
     return [LEVEL, plain] if node.op == "factor" else [NUMBER] * len(node.args)
 
 
+def _has_date(comparison: Node) -> bool:
+    return any(arg.op == "text" and re.match(r"\d{4}-\d\d-\d\d", arg.value) for arg in comparison.args)
+
+
 def _check_comparison(scope: Scope, node: Node, kinds: set[str], span: Span) -> None:
     if "cut" in kinds and (node.op not in ("==", "!=") or not kinds & {"text"}):
         mend = 'compare it with the name of an interval, as in `period == "(30, 90]"`'
         scope.error(span, _MISPLACED["cut"][0], mend)
-    elif "text" in kinds and node.op not in ("==", "!="):
+    elif "text" in kinds and node.op not in ("==", "!=") and not _has_date(node):
         scope.error(span, f"text has no order, so `{node.op}` cannot compare it", "use `==` or `!=`")
     elif kinds == {"text", "number"}:
         scope.error(span, "this compares text with a number", "compare text with a column")

@@ -9,6 +9,7 @@ import click
 from hazardlang.cli import shared
 from hazardlang.diagnostics import FitError
 from hazardlang.fit import Intervals
+from hazardlang.present.kinds import PLOT_KINDS, check_plot_path
 
 
 @click.command("run")
@@ -34,6 +35,10 @@ from hazardlang.fit import Intervals
 @click.option("--save", metavar="FILE", help="Save the fit, for predict and simulate.")
 @click.option("--html", metavar="FILE", help="Write a self-contained page.")
 @click.option("--plot", metavar="FILE", help="Draw the fit, as PNG, SVG or PDF.")
+@click.option(
+    "--plot-kind", type=click.Choice(PLOT_KINDS), default="survival", show_default=True, help="What to draw."
+)
+@click.option("--by", metavar="COLUMN", help="Draw a curve for each level of this column.")
 def command(
     model: str,
     data: str,
@@ -42,10 +47,14 @@ def command(
     save: str | None,
     html: str | None,
     plot: str | None,
+    plot_kind: str,
+    by: str | None,
     **options: Any,
 ) -> None:
     """Fit MODEL to DATA ("-" is standard input)."""
     shared.check_outputs([save, html, plot], [model, data])
+    if plot:
+        check_plot_path(plot)
     try:
         fit = shared.load_model(model, observe).fit(data, **options)
     except FitError as error:
@@ -62,4 +71,4 @@ def command(
     if html:
         fit.to_html(html)
     if plot:
-        fit.plot(path=plot)
+        fit.plot(plot_kind, path=plot, by=by)

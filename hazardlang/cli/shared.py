@@ -40,7 +40,7 @@ def print_json(value: Any) -> None:
 
 
 def check_outputs(outputs: Iterable[str | None], inputs: Iterable[str | None]) -> None:
-    """Before any work is done: an output must have a folder to go in, and must not replace another file of the run."""
+    """Before any work: each output needs a folder, and must not replace another file of the run."""
     taken = {Path(path).resolve() for path in inputs if path}
     for path in filter(None, outputs):
         target = Path(path).resolve()

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import codecs
 import gzip
 import os
 import sys
@@ -14,12 +13,11 @@ from typing import Any
 from hazardlang.data.frames import Frame
 from hazardlang.data.table import Table, refusal
 from hazardlang.diagnostics import DataError, nearest
+from hazardlang.encoding import as_utf8
 
 _FORMATS = "save the data as CSV, Parquet or xlsx, or as a Stata, SPSS or SAS file"
 _WORKBOOKS = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
 _PACKAGES = {".dta": "dta", ".sav": "sav", ".zsav": "sav", ".sas7bdat": "sas7bdat", ".xpt": "xport"}
-# A table has too few words to tell older code pages apart: "café" is taken for Cyrillic.
-_ENCODINGS = ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "cp1252"]
 _UNSUPPORTED = {".json", ".jsonl", ".rds", ".rda", ".rdata", ".pkl", ".pdf", ".zip", ".bz2", ".xz", ".zst"}
 
 
@@ -50,7 +48,9 @@ def from_path(path: str, wanted: Collection[str] | None) -> Table:
             return read_workbook(name, content, wanted)
     from hazardlang.data.delimited import Delimited
 
-    return Delimited(name, _as_utf8(name, content), wanted)
+    if (text := as_utf8(content)) is None:
+        raise refusal(name, "this is not a text file", _FORMATS)
+    return Delimited(name, text, wanted)
 
 
 def _contents(path: str) -> bytes:
@@ -80,17 +80,6 @@ def reading(name: str, kind: str) -> Iterator[None]:
         raise refusal(
             name, cause, "check that the file is whole and has no password, or save it again"
         ) from None
-
-
-def _as_utf8(name: str, content: bytes) -> bytes:
-    if b"\0" not in content and (content.isascii() or content.decode(errors="replace").encode() == content):
-        return content.removeprefix(codecs.BOM_UTF8)
-    import chardet
-
-    encoding = chardet.detect(content, max_bytes=len(content), include_encodings=_ENCODINGS)["encoding"]
-    if encoding is None:
-        raise refusal(name, "this is not a text file", _FORMATS)
-    return content.decode(encoding, errors="backslashreplace").encode()
 
 
 def _parquet(name: str, content: bytes) -> Table:

@@ -96,6 +96,7 @@ def _rivals(problem: Problem, peak: Peak, found: Found) -> list[str]:
         elif isinstance(other, Trouble) and other.status == "no_maximum" and gap < -1e-4:
             runaway = describe_runaway(problem, other, *involved_parameters(problem, other, found.terrain))
             notes.append(
-                f"This is the best maximum inside the bounds. The likelihood gets higher as {runaway}, with no maximum there."
+                f"This is the best maximum inside the bounds. The likelihood gets higher as {runaway}, "
+                "with no maximum there."
             )
     return [*dict.fromkeys(notes)][:3]

@@ -18,7 +18,7 @@ _ADD_PRIOR = "add a prior and use --method map"
 def explain(problem: Problem, trouble: Trouble, terrain: Terrain) -> FitError:
     if not len(trouble.directions):
         cause = "the likelihood's integrals did not settle to 1e-6, even at the finest quadrature"
-        mend = "look for a spike or a singularity in the hazard; write its steps with cut or ifelse, or write H(t)"
+        mend = "look for a spike or singularity in the hazard; write its steps with cut, or write H(t)"
         return FitError(Diagnostic(cause, mend, problem.bound.model.hazards[0].span))
     moves, involved = involved_parameters(problem, trouble, terrain)
     describe = {"not_identified": _flat, "no_maximum": _runaway, "not_converged": _stuck}[trouble.status]
@@ -80,7 +80,8 @@ def describe_runaway(problem: Problem, trouble: Trouble, moves: Floats, involved
 
 
 def _runaway(problem: Problem, trouble: Trouble, moves: Floats, involved: Ints) -> tuple[str, str]:
-    cause = f"there is no maximum: the likelihood keeps rising as {describe_runaway(problem, trouble, moves, involved)}"
+    runaway = describe_runaway(problem, trouble, moves, involved)
+    cause = f"there is no maximum: the likelihood keeps rising as {runaway}"
     rows = _rows_moved(problem, np.where(np.isin(np.arange(len(moves)), involved), moves, 0))
     if 0 < len(rows) < problem.size and not problem.sampled:
         eventless = not problem.observations.roles.had_event[rows].any()
@@ -90,7 +91,8 @@ def _runaway(problem: Problem, trouble: Trouble, moves: Floats, involved: Ints) 
     if any(problem.ledger.limits_at(k).end(moves[k])[0] for k in involved):
         return (
             cause,
-            f"close the bound (>= or <=) at a value that the estimate may rest on, simplify the model, or {_ADD_PRIOR}",
+            "close the bound (>= or <=) at a value that the estimate may rest on, simplify the model, or "
+            f"{_ADD_PRIOR}",
         )
     return cause, f"simplify the model, bound the parameter with >= or <=, or {_ADD_PRIOR}"
 

@@ -18,16 +18,23 @@ from hazardlang.diagnostics import Diagnostic, ModelError, listing
 from hazardlang.estimate.expectation import Expectation, Piece
 from hazardlang.estimate.objective import Objective, Part, RowPart, in_shares
 from hazardlang.estimate.problem import BLOCK_ROWS, Problem
-from hazardlang.ir.algebra import add, apply, multiply, scale, terms_of
+from hazardlang.ir.algebra import add, multiply, terms_of
 from hazardlang.ir.node import ONE, PARAMETERS, TIME, ZERO, Node, find, role
 from hazardlang.ir.simplify import simplify
 from hazardlang.kernel.kernel import Kernel
 from hazardlang.kernel.table import Nest, Table
 from hazardlang.likelihood.curve import Curve
-from hazardlang.likelihood.frailty import EFFECT, GROUP, Separated, gamma_expectation, separate
+from hazardlang.likelihood.frailty import (
+    EFFECT,
+    FRAILTY,
+    GROUP,
+    Separated,
+    gamma_expectation,
+    gamma_moments,
+    separate,
+)
 from hazardlang.likelihood.rows import row_loglik, row_selection
 
-_FRAILTY = apply("exp", EFFECT)
 _ENOUGH_GROUPS = 100
 
 
@@ -78,21 +85,33 @@ class MarginalProblem(Problem):
         if (astray := of_group[self._groups] != cluster).any():
             refuse(
                 self.bound.model.observe["cluster"].span,
-                f"a group of {self._block.name} lies in several clusters, as on {self.observations.locate(astray)}",
+                f"a group of {self._block.name} lies in several clusters, as on "
+                f"{self.observations.locate(astray)}",
                 "a cluster must hold whole groups",
             )
         return cluster
 
     def effects(self, point: Floats, level: int) -> Floats:
-        moments = np.zeros((2, len(self._block.positions)))
-        value = self._simplified(self.bound.standardise(self._block, EFFECT)[0])
-        with np.errstate(all="ignore"):
-            for rows in self._blocks(np.arange(self.size)):
-                examples, table, weights, (joint, _) = self._lay_out(rows, self._standard_curve)
-                integral = self._expectation(joint, examples, table, weights, level)
-                moments[:, self._groups[examples]] = integral.moments(
-                    point, Kernel(value, table, 0, self.basis)
+        moments = np.full((2, len(self._block.positions)), np.nan)
+
+        def fill(blocks: Sequence[Ints]) -> None:
+            for rows in blocks:
+                examples, table, weights, (joint, _) = self._lay_out(
+                    rows, self._gamma or self._standard_curve
                 )
+                if self._gamma:
+                    sums, table = self._by_group(joint, table)
+                    pair = gamma_moments(*self._gamma_arguments, sums)
+                    found = np.array(
+                        [Kernel(node, table, 0, self.basis, level).values(point) for node in pair]
+                    )
+                else:
+                    value = self._simplified(self.bound.standardise(self._block, EFFECT)[0])
+                    integral = self._expectation(joint, examples, table, weights, level)
+                    found = integral.moments(point, Kernel(value, table, 0, self.basis))
+                moments[:, self._groups[examples]] = found
+
+        in_shares(fill, self._blocks(np.arange(self.size)))
         return moments
 
     @cached_property
@@ -101,7 +120,8 @@ class MarginalProblem(Problem):
         if others:
             raise ModelError(
                 Diagnostic(
-                    f"{listing([block.name for block in self.ledger.random])} are crossed or nested random effects, "
+                    f"{listing([block.name for block in self.ledger.random])} are crossed or nested "
+                    "random effects, "
                     "and maximum likelihood integrates out only one",
                     "use --method bayes, or make the one with few levels a term of a `linear`",
                     others[0].declaration.span,
@@ -137,18 +157,25 @@ class MarginalProblem(Problem):
         prior = self.ledger.random[0].declaration.prior
         if len(self.ledger.random) > 1 or prior is None or prior.family != "Gamma":
             return None
-        curve = self.bound.curve_with({self._block.use: _FRAILTY}, self.declared)
+        curve = self.bound.curve_with({self._block.use: FRAILTY}, self.declared)
         for kind, _ in self.observations.by_kind(np.arange(self.size)):
             parts = separate(row_loglik(curve, kind))
-            if parts is None or not parts.keys() <= {ONE, EFFECT, _FRAILTY} or parts.get(EFFECT, ZERO).needs:
+            if parts is None or not parts.keys() <= {ONE, EFFECT, FRAILTY} or parts.get(EFFECT, ZERO).needs:
                 return None
         return curve
+
+    @cached_property
+    def _gamma_arguments(self) -> tuple[Node, Node]:
+        prior = self._block.declaration.prior
+        assert prior is not None
+        shape, rate = (self._simplified(self.bound.resolver.number(argument)) for argument in prior.arguments)
+        return shape, rate
 
     def _blocks(self, rows: Ints) -> list[Ints]:
         """The rows in order of group, in blocks of whole groups."""
         rows = rows[np.argsort(self._groups[rows], kind="stable")]
         groups = self._groups[rows]
-        cuts = np.unique(np.searchsorted(groups, groups[:: BLOCK_ROWS // 2]))
+        cuts = np.unique(np.searchsorted(groups, groups[:: BLOCK_ROWS // 4]))
         return [rows[low:high] for low, high in pairwise([*cuts, len(rows)])]
 
     def _build(self, rows: Ints, weights: Floats | None, level: int) -> Objective:
@@ -166,19 +193,8 @@ class MarginalProblem(Problem):
         for kinds, sign in zip(sides, (1, -1), strict=True):
             if kinds and self._gamma:
                 sums, totals = self._by_group(kinds, table)
-                assert self._block.declaration.prior is not None
-                shape, rate = (
-                    self._simplified(self.bound.resolver.number(a))
-                    for a in self._block.declaration.prior.arguments
-                )
-                closed = gamma_expectation(
-                    shape, rate, sums.get(EFFECT, ZERO), scale(sums.get(_FRAILTY, ZERO), -1)
-                )
-                yield RowPart(
-                    Kernel(add(sums.get(ONE, ZERO), closed), totals, 2, self.basis, level),
-                    examples,
-                    sign * weights,
-                )
+                closed = gamma_expectation(*self._gamma_arguments, sums)
+                yield RowPart(Kernel(closed, totals, 2, self.basis, level), examples, sign * weights)
             elif kinds:
                 yield self._expectation(kinds, examples, table, sign * weights, level)
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -18,6 +19,8 @@ _INDEFINITE = -1e-7
 _UNMEASURABLE = 1e-7  # a predicted gain that rounding in the value could hide
 _FIRST_RADIUS = 3.0
 _MOST_STALLS = 30
+_MOST_APPROACHES = 8
+_WIDE = 400  # with this many parameters, triangular solves repay the import of SciPy
 
 
 @dataclass(frozen=True)
@@ -82,6 +85,43 @@ def climb(
     return Summit(point, here, moving, False)
 
 
+def approach(function: Function, start: Floats, hessian: Floats, tolerance: float) -> Floats:
+    """Closes in on a nearby maximum by gradients alone, from a guess at the Hessian (BFGS).
+
+    The last step is not checked, so a climb must follow.
+    """
+    with np.errstate(all="ignore"):
+        spread = inverse_factor(-hessian)
+        point, here = start, function(start, 1)
+        if spread is None or not here.finite:
+            return start
+        inverse, last = spread @ spread.T, np.inf
+        for _ in range(_MOST_APPROACHES):
+            step = inverse @ here.gradient
+            decrement = step @ here.gradient
+            if decrement * (decrement / last if last < np.inf else 1) < tolerance:
+                return np.asarray(point + step)
+            there = function(point + step, 1)
+            change = here.gradient - there.gradient
+            if not (there.finite and there.value > here.value and (bend := step @ change) > 0):
+                break
+            through = inverse @ change
+            half = step * (1 + change @ through / bend) / 2 - through
+            inverse += np.column_stack([step, half]) @ np.array([half, step]) / bend
+            point, here, last = point + step, there, decrement
+    return point
+
+
+def inverse_factor(matrix: Floats) -> Floats | None:
+    """F with F @ F.T the inverse of a positive-definite matrix, or None if it is not one."""
+    scale = np.sqrt(matrix.diagonal())
+    lower = _cholesky(matrix / scale / scale[:, None])
+    if lower is None:
+        return None
+    inverse = np.linalg.inv(lower) if len(lower) < _WIDE else _lapack().dtrtri(lower, lower=True)[0]
+    return np.asarray(inverse.T / scale[:, None])
+
+
 def rounding(value: float) -> float:
     return 1e-14 * abs(value) + 1e-14
 
@@ -91,13 +131,15 @@ def _ascend(gradient: Floats, curvature: Floats, units: Floats, radius: float) -
     scale = np.where(scale > 1e-100 / units, scale, 1 / units)
     slope, scaled, reach = gradient / scale, curvature / scale / scale[:, None], scale * units
     escape = None
-    if not _is_definite(scaled):
+    lower = _cholesky(scaled)
+    if lower is None or lower.diagonal().min() ** 2 < _SINGULAR:
+        lower = None
         # Taking each curvature at its size climbs away from saddles, where Newton would climb to them.
         curvatures, axes = np.linalg.eigh(np.nan_to_num(scaled, posinf=0, neginf=0))
         scaled = axes * np.maximum(np.abs(curvatures), 1e-10) @ axes.T
         if curvatures[0] < _INDEFINITE:
             escape = axes[:, 0] * np.copysign(0.5 / np.abs(axes[:, 0] / reach).max(), axes[:, 0] @ slope)
-    step = _solve(scaled, slope)
+    step = _solve(scaled, slope, lower)
     decrement = float(step @ slope)
     if escape is not None and decrement < _UNMEASURABLE:
         step = step + escape
@@ -108,16 +150,28 @@ def _ascend(gradient: Floats, curvature: Floats, units: Floats, radius: float) -
     return _Ascent(step / scale, decrement, escape is None)
 
 
-def _is_definite(scaled: Floats) -> bool:
+def _lapack() -> Any:
+    from scipy.linalg import lapack
+
+    return lapack
+
+
+def _cholesky(matrix: Floats) -> Floats | None:
+    if len(matrix) >= _WIDE:
+        lower, failed = _lapack().dpotrf(matrix.T, lower=True)
+        return None if failed or not np.isfinite(lower[-1, -1]) else np.asarray(lower)
     try:
-        return bool(np.linalg.cholesky(scaled).diagonal().min() ** 2 > _SINGULAR)
+        return np.linalg.cholesky(matrix).astype(np.float64, copy=False)
     except np.linalg.LinAlgError:
-        return False
+        return None
 
 
-def _solve(matrix: Floats, vector: Floats) -> Floats:
+def _solve(matrix: Floats, vector: Floats, lower: Floats | None = None) -> Floats:
+    """For a positive-definite matrix, whose Cholesky factor may be known."""
+    if len(matrix) >= _WIDE and (lower := _cholesky(matrix) if lower is None else lower) is not None:
+        return np.asarray(_lapack().dpotrs(lower, vector, lower=True)[0])
     try:
-        return np.linalg.solve(matrix, vector)
+        return np.linalg.solve(matrix, vector).astype(np.float64, copy=False)
     except np.linalg.LinAlgError:
         return vector
 

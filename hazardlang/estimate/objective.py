@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 import os
+import threading
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cache
 from typing import Any, Protocol, TypeVar
@@ -18,6 +18,7 @@ from hazardlang.kernel.table import tally
 _Item = TypeVar("_Item")
 _Result = TypeVar("_Result")
 _FEWEST_FOR_THREADS = 4
+_MOST_THREADS = 4  # more only queue for the interpreter
 
 
 @dataclass
@@ -99,12 +100,13 @@ def _blas() -> Any:
     return ThreadpoolController()
 
 
-@contextmanager
-def _threads(count: int) -> Iterator[Any]:
+@cache
+def _pool() -> Any:
     from concurrent.futures import ThreadPoolExecutor
 
-    with _blas().limit(limits=1, user_api="blas"), ThreadPoolExecutor(count) as pool:
-        yield pool
+    if hasattr(os, "register_at_fork"):  # a forked child inherits the pool, but not its threads
+        os.register_at_fork(after_in_child=_pool.cache_clear)
+    return ThreadPoolExecutor(_MOST_THREADS - 1, thread_name_prefix="hazardlang")
 
 
 def in_shares(work: Callable[[Sequence[_Item]], _Result], items: Sequence[_Item]) -> list[_Result]:
@@ -114,13 +116,13 @@ def in_shares(work: Callable[[Sequence[_Item]], _Result], items: Sequence[_Item]
         with np.errstate(all="ignore"):
             return work(share)
 
-    # Past a few threads, they only queue for the interpreter.
-    count = min(cores(), 4) if len(items) >= _FEWEST_FOR_THREADS else 1
+    nested = threading.current_thread().name.startswith("hazardlang")
+    count = min(cores(), _MOST_THREADS) if len(items) >= _FEWEST_FOR_THREADS and not nested else 1
     if count == 1:
         return [quietly(items)]
     shares = [items[k * len(items) // count : (k + 1) * len(items) // count] for k in range(count)]
-    with _threads(count - 1) as pool:
-        others = pool.map(quietly, shares[1:])
+    with _blas().limit(limits=1, user_api="blas"):
+        others = _pool().map(quietly, shares[1:])
         return [quietly(shares[0]), *others]
 
 
@@ -169,4 +171,5 @@ class Objective:
                 else:
                     present, codes = np.unique(clusters[rows], return_inverse=True)
                     totals[np.ix_(positions, present)] += tally(codes, scores, len(present))
-        return variance + totals @ totals.T
+        variance += totals @ totals.T
+        return variance

@@ -21,7 +21,7 @@ from hazardlang.likelihood.curve import Curve
 from hazardlang.likelihood.rows import row_loglik
 
 _Result = TypeVar("_Result")
-BLOCK_ROWS = 16_384
+BLOCK_ROWS = 65_536
 _BASIS_ROWS = 2_048
 
 
@@ -61,7 +61,8 @@ class Problem:
 
     @cached_property
     def basis(self) -> Basis:
-        dots = [] if self.declared else _predictors(self.curve)
+        bounded = frozenset(k for positions, _ in self.ledger.bounded for k in positions.tolist())
+        dots = [] if self.declared else _predictors(self.curve, bounded)
         table = self.probe(_BASIS_ROWS)[1]
         with np.errstate(all="ignore"):
             samples = [(dot, design_matrix(dot, table)) for dot in dots]
@@ -131,7 +132,7 @@ class Problem:
         return None if weights is None else weights / self.weight_scale
 
     def _build(self, rows: Ints, weights: Floats | None, level: int) -> Objective:
-        basis, step = self.basis, BLOCK_ROWS // (4 if self.approximate else 1)
+        basis, step = self.basis, BLOCK_ROWS // (8 if self.approximate else 1)
 
         def build(starts: Sequence[int]) -> list[Part]:
             blocks = (slice(start, start + step) for start in starts)
@@ -163,18 +164,20 @@ def expressions_of(curve: Curve) -> list[Node]:
 
 
 @lru_cache(maxsize=256)
-def _predictors(curve: Curve) -> list[Node]:
-    """Dots over separate parameters, widest first. In each, a constant leads and columns in `t` come last."""
+def _predictors(curve: Curve, bounded: frozenset[int]) -> list[Node]:
+    """Dots over separate parameters, widest first. In each, a constant leads and columns in `t` come last.
+
+    A bounded parameter keeps its own coordinate, so that it can be held on its bound.
+    """
     slots = [slot for node in expressions_of(curve) for slot in find(node, ["dot", "pick"])]
     taken = {k for slot in slots if slot.op == "pick" for k in range(slot.value[0], sum(slot.value))}
     chosen = []
     for dot in sorted((slot for slot in slots if slot.op == "dot"), key=lambda dot: -len(dot.args)):
-        if len(dot.args) > 1 and taken.isdisjoint(dot.value):
-            taken.update(dot.value)
-            pairs = sorted(
-                zip(dot.value, dot.args, strict=True), key=lambda p: (p[1].needs & TIME, p[1].op != "const")
-            )
-            chosen.append(Node("dot", tuple(column for _, column in pairs), tuple(k for k, _ in pairs)))
+        columns = {k: column for k, column in zip(dot.value, dot.args, strict=True) if k not in bounded}
+        if len(columns) > 1 and taken.isdisjoint(columns):
+            taken.update(columns)
+            order = sorted(columns, key=lambda k: (columns[k].needs & TIME, columns[k].op != "const"))
+            chosen.append(Node("dot", tuple(columns[k] for k in order), tuple(order)))
     return chosen
 
 

@@ -9,7 +9,7 @@ from itertools import chain, islice
 import numpy as np
 
 from hazardlang.arrays import Floats, Ints
-from hazardlang.estimate.newton import TOLERANCE, Summit, climb
+from hazardlang.estimate.newton import TOLERANCE, Summit, approach, climb
 from hazardlang.estimate.objective import Evaluation, Objective
 from hazardlang.estimate.problem import Problem
 from hazardlang.estimate.starts import Starts, may_have_several_maxima
@@ -23,6 +23,7 @@ _LARGE = 50_000
 _FEW_STARTS, _MANY_STARTS = 5, 36
 _MOST_RIVALS = 4
 _ROUGH = 1e-6
+_CLOSE_ENOUGH = 4e-6  # on large data: the step that is left is 0.002 standard errors, and is then taken
 _QUADRATURE_ERROR = 3e-7
 
 
@@ -62,12 +63,17 @@ class _Tether:
         return iter(())
 
 
-def search(problem: Problem) -> Found:
+def survey_terrain(problem: Problem) -> tuple[Starts, Objective, Terrain, Evaluation]:
+    """The candidate starts, a sample to climb on, and the best start with the sample's value there.
+
+    Raises whatever can be known to be wrong before the first step.
+    """
     starts = Starts(problem, problem.rough(_START_ROWS))
-    origin = starts.points[0] if np.isfinite(starts.values[0]) else starts.widen()
-    sample = problem.sample(max(_SEARCH_ROWS, 20 * problem.ledger.size))
-    several = may_have_several_maxima(problem.curve)
-    origin = starts.lively() if several and np.isfinite(starts.values[0]) else origin
+    if not np.isfinite(starts.values[0]):
+        origin = starts.widen()
+    else:
+        origin = starts.lively() if may_have_several_maxima(problem.curve) else starts.points[0]
+    sample = problem.sample(max(_SEARCH_ROWS, 50 * problem.ledger.size))
     origin, at_origin = _first_finite(sample, chain([origin], starts.points[:20]))
     if not at_origin.finite:
         origin, at_origin = _first_finite(sample, [Starts(problem, sample).widen()])
@@ -76,7 +82,12 @@ def search(problem: Problem) -> Found:
     require_continuous(problem, origin + 0.1 * terrain.units * np.cos(np.arange(len(origin))))
     if not at_origin.finite:
         refuse_impossible(problem, starts.points)
+    return starts, sample, terrain, at_origin
 
+
+def search(problem: Problem) -> Found:
+    starts, sample, terrain, at_origin = survey_terrain(problem)
+    origin, several = terrain.origin, may_have_several_maxima(problem.curve)
     climber = _Climber(problem, sample, terrain, starts)
     climber.set_out(origin, at_origin)
     scattered = starts.scatter(origin, terrain.units)
@@ -160,19 +171,26 @@ class _Climber:
         return Found(verdicts[0], verdicts[1:], self._terrain)
 
     def _finish(self, summit: Summit) -> Peak | Trouble:
-        problem, terrain = self._problem, self._terrain
-        point, at, whole = summit.point, summit.at, problem.objective()
-        if self._partial:
-            if problem.size // 16 > 2 * self._sample.rows:
-                larger = problem.sample(problem.size // 16).plus(_Tether(terrain))
-                point = climb(larger, point, terrain.units, tolerance=1.0, iterations=30).point
-            retreat = (terrain.origin + share * (point - terrain.origin) for share in (1, 0.9, 0.5, 0))
-            point, at = _first_finite(whole, chain(retreat, self._starts.points[:20]))
-            if not at.finite:
-                point, at = _first_finite(whole, [Starts(problem, whole).widen()])
-            if not at.finite:
-                refuse_impossible(problem, self._starts.points)
-        return verify(whole, climb(whole, point, terrain.units, None, terrain.tolerance, at=at), terrain)
+        problem, terrain, whole = self._problem, self._terrain, self._problem.objective()
+        point, at = self._carry_over(summit, whole) if self._partial else (summit.point, summit.at)
+        tolerance = _CLOSE_ENOUGH if problem.size > _LARGE else terrain.tolerance
+        return verify(whole, climb(whole, point, terrain.units, None, tolerance, at=at), terrain)
+
+    def _carry_over(self, summit: Summit, whole: Objective) -> tuple[Floats, Evaluation]:
+        """From a summit of the sample to a point near that of all the rows, with few passes over them."""
+        problem, terrain, sample = self._problem, self._terrain, self._sample
+        if problem.size // 16 > 2 * sample.rows:
+            sample = problem.sample(problem.size // 16).plus(_Tether(terrain))
+            summit = climb(sample, summit.point, terrain.units, tolerance=1.0, iterations=30)
+        hessian = summit.at.hessian * (whole.evidence / sample.evidence)
+        near = approach(whole, summit.point, hessian, _CLOSE_ENOUGH / 4)
+        retreat = (terrain.origin + share * (summit.point - terrain.origin) for share in (1, 0.9, 0.5, 0))
+        point, at = _first_finite(whole, chain([near], retreat, self._starts.points[:20]))
+        if not at.finite:
+            point, at = _first_finite(whole, [Starts(problem, whole).widen()])
+        if not at.finite:
+            refuse_impossible(problem, self._starts.points)
+        return point, at
 
 
 def _refine(problem: Problem, found: Found) -> Found:

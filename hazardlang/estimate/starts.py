@@ -201,7 +201,7 @@ def _given_starts(problem: Problem) -> Floats:
         if isinstance(block.declaration, Parameter) and (start := block.declaration.start):
             value, known = problem.bound.resolver.constant(start), ledger.range_at(block.first)
             if not (known.low < value < known.high or (known.closed and value in (known.low, known.high))):
-                cause = f"{block.name} starts at {value:g}, outside its bounds of {known.low:g} and {known.high:g}"
+                cause = f"{block.name} starts at {value:g}, not within ({known.low:g}, {known.high:g})"
                 refuse(start.span, cause, "move the start inside them, or leave it out")
             given[block.positions] = value
     return given
@@ -230,9 +230,9 @@ def _loose_covariates(curve: Curve) -> list[Node]:
 
 @lru_cache(maxsize=256)
 def _divisors_or_offsets(curve: Curve) -> set[int]:
-    """Unbounded parameters that may themselves be a time, a rate or a shape, and so cannot all start at 0.
+    """Unbounded parameters that may be a time, a rate or a shape, and so cannot all start at 0.
 
-    They are those that something divides by or takes the log of, and those outside every exponential.
+    They meet t directly, or have their log taken, or stand outside every exponential.
     """
     roots = expressions_of(curve)
     suspects = [*walk(*roots, stop=lambda node: node.op == "exp")]

@@ -76,7 +76,8 @@ def require_continuous(problem: Problem, point: Floats) -> None:
             if (jumps & (when < problem.observations.last_seen.max())).any():
                 raise ModelError(
                     Diagnostic(
-                        f"{written.form}(t) jumps at t = {when[jumps][0]:.6g}, so the model has no hazard there",
+                        f"{written.form}(t) jumps at t = {when[jumps][0]:.6g}, so the model has no hazard "
+                        "there",
                         "a step belongs in the hazard: write the model as h(t), and it is integrated for you",
                         written.span,
                     )

@@ -2,15 +2,15 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from hazardlang.arrays import Floats, Ints, Mask
 from hazardlang.bind.ledger import Ledger
 from hazardlang.diagnostics import Failure
-from hazardlang.estimate.newton import Summit, climb
-from hazardlang.estimate.objective import Objective
+from hazardlang.estimate.newton import Summit, climb, inverse_factor
+from hazardlang.estimate.objective import Evaluation, Objective
 
 _NEAR = 1e-5  # the squared distance from the maximum, in standard errors, that still counts as there
 _VAGUE = 30  # a standard error of this many natural units calls for a closer look
@@ -51,7 +51,11 @@ def verify(objective: Objective, summit: Summit, terrain: Terrain) -> Peak | Tro
     with np.errstate(all="ignore"):
         spread = _spread(summit)
         if spread is not None and not len(_suspects(summit, spread, terrain)):
-            return Peak(summit, spread)
+            return Peak(_top(summit, spread), spread)
+        if summit.converged:
+            summit = climb(
+                objective, summit.point, terrain.units, summit.moving, terrain.tolerance, at=summit.at
+            )
         if len(flat := _flat_directions(objective, summit, terrain)):
             return Trouble("not_identified", summit, flat)
         summit = _settle_on_bounds(objective, summit, terrain)
@@ -64,18 +68,26 @@ def verify(objective: Objective, summit: Summit, terrain: Terrain) -> Peak | Tro
         return Peak(summit, spread)
 
 
+def _top(summit: Summit, spread: Floats) -> Summit:
+    """The last sliver of the climb. It is so short that the quadratic is exact, and needs no pass."""
+    distance = summit.at.gradient @ spread
+    gradient = np.where(summit.moving, 0, summit.at.gradient)
+    at = Evaluation(summit.value + float(distance @ distance) / 2, gradient, summit.at.hessian)
+    return replace(summit, point=summit.point + spread @ distance, at=at)
+
+
 def _spread(summit: Summit) -> Floats | None:
     """A factor of the inverse information, if that is positive definite and the gradient is as good as 0."""
     if not summit.at.finite:
         return None
-    information = -summit.at.hessian[summit.moving][:, summit.moving]
-    scale = np.sqrt(information.diagonal())
-    try:
-        factor = np.linalg.cholesky(information / scale / scale[:, None])
-    except np.linalg.LinAlgError:
+    moving = summit.moving
+    factor = inverse_factor(
+        -summit.at.hessian if moving.all() else -summit.at.hessian[np.ix_(moving, moving)]
+    )
+    if factor is None:
         return None
-    spread = np.zeros((len(summit.point), len(scale)))
-    spread[summit.moving] = np.linalg.inv(factor).T / scale[:, None]
+    spread = np.zeros((len(moving), len(factor)))
+    spread[moving] = factor
     distance = summit.at.gradient @ spread
     return spread if distance @ distance < _NEAR else None
 
@@ -103,7 +115,7 @@ def _flat_directions(objective: Objective, summit: Summit, terrain: Terrain) -> 
                 scale = np.sqrt(outer.diagonal())
                 scale = np.where(scale > 0, scale, 1 / terrain.units)
                 strengths, axes = np.linalg.eigh(outer / scale / scale[:, None])
-                found = axes.T[strengths < _FLAT * max(strengths[-1], 1)] / scale
+                found = np.asarray(axes.T[strengths < _FLAT * max(strengths[-1], 1)] / scale)
                 if not len(found):
                     return found
                 break

@@ -42,6 +42,12 @@ def is_input(node: Node) -> bool:
     return node.op != "const" and node.op not in FUNCTIONS and node.op not in _LOOKUPS
 
 
+def constant_value(root: Node) -> float:
+    """Of an expression that has no inputs."""
+    inputs: dict[Node, Any] = {}
+    return root.value if root.op == "const" else float(evaluate(root, inputs.__getitem__))
+
+
 def evaluate(root: Node, supply: Callable[[Node], Any], known: dict[Node, Any] | None = None) -> Any:
     """`supply` gives the value of each input. `known` holds values to reuse, and is added to."""
     root = expand(root)

@@ -40,7 +40,7 @@ def log_of(node: Node) -> Node:
             logs.append((_log_of_factor(base), exponent))
         elif known.high <= 0 and exponent % 1 == 0:
             logs.append((_log_of_negated(base), exponent))
-            sign *= (-1) ** exponent
+            sign *= -1 if exponent % 2 else 1
         else:
             unsigned[base] = exponent
     rest = from_factors(sign, unsigned)

@@ -9,6 +9,7 @@ from __future__ import annotations
 from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
@@ -78,7 +79,7 @@ def choose_axes(positions: tuple[int, ...], columns: Floats, has_constant: bool)
         pass
     scaled = columns.T / spread / np.sqrt(columns.shape[1])
     # Exactly collinear columns are left as they are, for the fit to name.
-    pivots = np.abs(np.linalg.qr(scaled, mode="r").diagonal())
+    pivots = np.abs(np.diagonal(np.linalg.qr(scaled, mode="r")))
     sound = np.flatnonzero(pivots > _COLLINEAR)
     rotation = np.eye(len(positions))
     rotation[np.ix_(sound, sound)] = np.triu(np.linalg.inv(np.linalg.qr(scaled[:, sound], mode="r")))
@@ -107,7 +108,7 @@ class Basis:
         """A gradient by the free coordinates, as one by the working coordinates."""
         return self._apply(gradient, [axes.matrix for axes in self.blocks])
 
-    def _apply(self, vectors: Floats, matrices: list[Floats]) -> Floats:
+    def _apply(self, vectors: Floats, matrices: list[Any]) -> Floats:
         result = vectors.copy()
         for axes, matrix in zip(self.blocks, matrices, strict=True):
             positions = [*axes.positions]

@@ -71,7 +71,7 @@ class Kernel:
 
     @cached_property
     def nests_effects(self) -> bool:
-        """Whether a random effect reaches inside a nested sum. Its derivatives then take one value at a time."""
+        """Whether a random effect reaches inside a nested sum, whose derivatives cannot be batched."""
         return any(inner.groups or inner.nests_effects for _, inner in self.nested.values())
 
     def at(self, point: Floats, order: int, effects: Floats | None = None) -> Rows:

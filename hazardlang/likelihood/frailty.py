@@ -1,4 +1,4 @@
-"""Taking a random effect out of the sum over a group's rows, so that integrating over it costs nothing per row."""
+"""Taking a random effect out of the sum over a group's rows, so that its integral costs nothing per row."""
 
 from __future__ import annotations
 
@@ -20,8 +20,9 @@ from hazardlang.ir.node import DATA, ONE, ZERO, Node, const, role, walk
 
 GROUP = role("group")
 EFFECT = Node("effect", (GROUP,))
+FRAILTY = apply("exp", EFFECT)
 
-# An expression as a sum of products: each key depends on the effect but not the row, and each value the reverse.
+# A sum of products. Each key depends on the effect but not the row, and each value the reverse.
 Separated = dict[Node, Node]
 _MOST_PRODUCTS = 8
 
@@ -87,10 +88,24 @@ def _raise(base: Separated | None, exponent: float) -> Separated | None:
     return {multiply_powers([(a, exponent)]): multiply_powers([(x, exponent)]) for a, x in base.items()}
 
 
-def gamma_expectation(shape: Node, rate: Node, power: Node, load: Node) -> Node:
-    """log E[u ^ power * exp(-u * load)], for a Gamma u. It holds as shape and rate go to infinity."""
+def _update_gamma(sums: Separated) -> tuple[Node, Node]:
+    """What a group's rows add to the shape and to the rate of a Gamma FRAILTY."""
+    return sums.get(EFFECT, ZERO), scale(sums.get(FRAILTY, ZERO), -1)
+
+
+def gamma_expectation(shape: Node, rate: Node, sums: Separated) -> Node:
+    """The log of a group's likelihood, averaged over FRAILTY. It holds as shape and rate go to infinity."""
+    events, load = _update_gamma(sums)
     return add(
-        apply("log_rising", shape, power),
-        multiply(power, log_of(divide(shape, rate))),
-        scale(multiply(add(shape, power), apply("log1p", divide(load, rate))), -1),
+        sums.get(ONE, ZERO),
+        apply("log_rising", shape, events),
+        multiply(events, log_of(divide(shape, rate))),
+        scale(multiply(add(shape, events), apply("log1p", divide(load, rate))), -1),
     )
+
+
+def gamma_moments(shape: Node, rate: Node, sums: Separated) -> tuple[Node, Node]:
+    """The mean and standard deviation of FRAILTY, given a group's rows."""
+    events, load = _update_gamma(sums)
+    shape, rate = add(shape, events), add(rate, load)
+    return divide(shape, rate), divide(apply("sqrt", shape), rate)

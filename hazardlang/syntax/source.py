@@ -7,6 +7,7 @@ from pathlib import Path
 
 from hazardlang import limits
 from hazardlang.diagnostics import Diagnostic, ModelError, Source
+from hazardlang.encoding import as_utf8
 
 _MOST_BYTES = 4 * (limits.MODEL_CHARACTERS + 1)
 
@@ -22,7 +23,10 @@ def read_source(path: str | os.PathLike[str]) -> Source:
         raise ModelError(Diagnostic(f"cannot read the model: {reason}", mend, place=name)) from None
     if len(content) > _MOST_BYTES:
         raise _too_long(name)
-    return tidy(Source(name, _decode(content, name)))
+    text = as_utf8(content)
+    if text is None or b"\0" in text:
+        raise ModelError(Diagnostic("the model is not a text file", "save it as UTF-8 text", place=name))
+    return tidy(Source(name, text.decode()))
 
 
 def tidy(source: Source) -> Source:
@@ -31,22 +35,6 @@ def tidy(source: Source) -> Source:
     if len(text) > limits.MODEL_CHARACTERS:
         raise _too_long(source.name)
     return Source(source.name, text)
-
-
-def _decode(content: bytes, name: str) -> str:
-    try:
-        if b"\0" not in content:  # UTF-16 without a byte order mark can also be valid UTF-8
-            return content.decode()
-    except UnicodeDecodeError:
-        pass
-    from charset_normalizer import from_bytes
-
-    # A model is too short, and too unlike prose, to tell one code page from another.
-    encodings = ["utf_16", "utf_16_le", "utf_16_be"] if b"\0" in content else ["cp1252"]
-    match = from_bytes(content, cp_isolation=encodings, threshold=1.0).best()
-    if match is None or "\0" in str(match):
-        raise ModelError(Diagnostic("the model is not a text file", "save it as UTF-8 text", place=name))
-    return str(match)
 
 
 def _too_long(name: str) -> ModelError:
