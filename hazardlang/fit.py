@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Any, Literal
 from numpy.typing import ArrayLike
 
 from hazardlang.answers.parameters import covariance_of, effect_table, parameter_table
-from hazardlang.answers.quantity import Band, Quantity
+from hazardlang.answers.quantity import Band, Quantity, What
 from hazardlang.answers.record import notes_of, record_of
 from hazardlang.arrays import Floats, Ints, Mask
 from hazardlang.bind.bound import BoundModel
@@ -28,7 +28,6 @@ if TYPE_CHECKING:
 
 Method = Literal["mle", "map", "bayes"]
 Intervals = Literal["wald", "profile"]
-What = Literal["survival", "hazard", "cumhaz", "incidence", "quantile", "rmst"]
 Given = Mapping[str, str | float]
 
 
@@ -76,7 +75,11 @@ class Fit:
 
     @cached_property
     def reports(self) -> Mapping[str, Quantity]:
-        return {}
+        if not (written := self.bound.model.reports):
+            return {}
+        from hazardlang.answers.reports import answer_report
+
+        return {name: answer_report(self, expression) for name, expression in written.items()}
 
     @cached_property
     def effects(self) -> Mapping[str, Quantity]:
@@ -108,7 +111,10 @@ class Fit:
         """Anything that a `report` statement could hold, as in `fit.report('S(5, arm = "B")')`."""
         from hazardlang.answers.reports import answer_report
 
-        return answer_report(self, check_report(self.bound.model, text))
+        model = self.bound.model
+        expression = check_report(model, text)
+        stated = [name for name, written in model.reports.items() if written.node is expression.node]
+        return self.reports[stated[0]] if stated else answer_report(self, expression)
 
     def curve(
         self,
@@ -128,7 +134,7 @@ class Fit:
         return curve_band(self, what, times, given or {}, rows, cause, versus)
 
     def varying_terms(self, times: ArrayLike) -> dict[str, Band]:
-        """Each coefficient that changes with `t`, such as `eta[arm=B]` beside `arm:log(t)`, at those times."""
+        """Each coefficient that changes with `t`, as `eta[arm=B]` does beside `arm:log(t)`."""
         from hazardlang.answers.bands import varying_terms
 
         return varying_terms(self, times)

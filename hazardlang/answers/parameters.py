@@ -6,6 +6,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from hazardlang.answers.mixing import mixing
 from hazardlang.answers.quantity import Quantity, posterior_band, wald_band
 from hazardlang.arrays import Floats
 from hazardlang.bind.ledger import Ledger
@@ -31,7 +32,7 @@ def parameter_table(ledger: Ledger, result: Estimate | Posterior, level: float) 
         draws = ledger.declare(result.draws[..., : ledger.size])
         return dict(zip(ledger.names, of_draws(draws, level), strict=True))
     values = declared_point(ledger, result)
-    errors = lengths(ledger.push(result.point, result.spread))
+    errors = np.linalg.norm(ledger.push(result.point, result.spread), axis=1)
     band = wald_band(values, errors, level)
     for positions, limits in ledger.bounded:
         span = limits.range(ledger.with_ranges)
@@ -43,16 +44,17 @@ def parameter_table(ledger: Ledger, result: Estimate | Posterior, level: float) 
     }
 
 
-def lengths(vectors: Floats) -> Floats:
-    """Along the last axis."""
-    found: Floats = np.sqrt(np.einsum("...k,...k->...", vectors, vectors))
-    return found
+def points_of(result: Estimate | Posterior) -> Floats:
+    """A row for each draw, or the one row of an estimate."""
+    if isinstance(result, Posterior):
+        return result.draws.reshape(-1, result.draws.shape[-1])
+    return result.point[None]
 
 
 def covariance_of(ledger: Ledger, result: Estimate | Posterior) -> Floats:
     """NaN in the row and column of a parameter that rests on a bound."""
     if isinstance(result, Posterior):
-        draws = ledger.declare(result.draws[..., : ledger.size]).reshape(-1, ledger.size)
+        draws = ledger.declare(points_of(result)[:, : ledger.size])
         return np.atleast_2d(np.cov(draws, rowvar=False))
     spread = ledger.push(result.point, result.spread)
     return np.where(result.held | result.held[:, None], np.nan, spread @ spread.T)
@@ -67,7 +69,7 @@ def effect_table(ledger: Ledger, result: Estimate | Posterior, level: float) -> 
             pick = ledger.to_free(Node("pick", (code,), (block.first, len(codes))))
             with np.errstate(all="ignore"):
                 kernel = Kernel(normalise(pick), Table(len(codes)).extend({code: codes}), 0)
-                found = of_draws(kernel.values(result.draws), level)
+                found = posterior_band(kernel.values(points_of(result)), level).quantities()
         elif result.effects is not None:
             mean, sd = result.effects[:, block.first - ledger.size : block.positions.stop - ledger.size]
             span = block.limits.range(ledger.with_ranges)
@@ -80,7 +82,6 @@ def effect_table(ledger: Ledger, result: Estimate | Posterior, level: float) -> 
 
 def of_draws(draws: Floats, level: float) -> list[Quantity]:
     """From chains by draws by quantities."""
-    from hazardlang.answers.mixing import mixing
-
     found = posterior_band(draws.reshape(-1, draws.shape[-1]), level).quantities()
-    return [replace(one, rhat=rhat, ess=ess) for one, (rhat, ess) in zip(found, mixing(draws), strict=True)]
+    measures = map(mixing, np.moveaxis(draws, -1, 0))
+    return [replace(one, rhat=rhat, ess=ess) for one, (rhat, ess) in zip(found, measures, strict=True)]

@@ -5,11 +5,13 @@ from __future__ import annotations
 import math
 from dataclasses import dataclass
 from statistics import NormalDist
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 
 from hazardlang.arrays import Floats
+
+What = Literal["survival", "hazard", "cumhaz", "incidence", "quantile", "rmst"]
 
 
 @dataclass(frozen=True)
@@ -61,8 +63,12 @@ class Band:
     upper: Floats
     notes: tuple[str, ...] = ()
 
+    @property
+    def arrays(self) -> tuple[Floats, Floats, Floats, Floats]:
+        return self.estimate, self.se, self.lower, self.upper
+
     def quantities(self) -> list[Quantity]:
-        columns = (array.ravel().tolist() for array in (self.estimate, self.se, self.lower, self.upper))
+        columns = (array.ravel().tolist() for array in self.arrays)
         return [
             Quantity(value, *(None if math.isnan(number) else number for number in others))
             for value, *others in zip(*columns, strict=True)
@@ -79,21 +85,24 @@ def normal_quantile(level: float) -> float:
 
 
 def wald_band(
-    value: Floats, se: Floats, level: float, low: float = -math.inf, high: float = math.inf
+    value: Floats, se: Floats, level: float, low: float = -math.inf, high: float | Floats = math.inf
 ) -> Band:
     """Symmetric on the scale that opens (low, high) out to the whole line: plain, log or logit."""
-    reach = normal_quantile(level) * se
-    if low == -math.inf and high == math.inf:
+    reach, capped = normal_quantile(level) * se, high < math.inf
+    uncapped = not (capped if isinstance(capped, bool) else capped.any())
+    if low == -math.inf and uncapped:
         return Band(value, se, value - reach, value + reach)
     with np.errstate(all="ignore"):
         above, below = value - low, high - value
-        growth = np.exp(np.where(reach == 0, 0, reach / above + reach / below))
-        if high == math.inf:
+        # At the very end of its range, a value has only rounding for an error.
+        growth = np.exp(np.where(np.minimum(above, below) > 0, reach / above + reach / below, 0 * reach))
+        if uncapped:
             return Band(value, se, low + above / growth, low + above * growth)
         if low == -math.inf:
             return Band(value, se, high - below * growth, high - below / growth)
-        against = below / above
-        return Band(value, se, *(low + (high - low) / (1 + against * by) for by in (growth, 1 / growth)))
+        share = np.where(above == 0, 0, above / (high - low))
+        lower, upper = (low + above / (share + (1 - share) * by) for by in (growth, 1 / growth))
+        return Band(value, se, lower, np.minimum(upper, high))
 
 
 def posterior_band(draws: Floats, level: float) -> Band:

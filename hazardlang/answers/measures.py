@@ -1,0 +1,212 @@
+"""Survival, hazard, incidence, quantiles and restricted means of a population, as jets."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import partial
+
+import numpy as np
+
+from hazardlang.answers.area import Integrand, area
+from hazardlang.answers.population import Population
+from hazardlang.answers.roots import reach
+from hazardlang.arrays import Floats, Ints
+from hazardlang.bind.observations import evenly
+from hazardlang.diagnostics import Diagnostic, FitError
+from hazardlang.ir.ranges import range_of
+from hazardlang.kernel.quadrature import FINEST_LEVEL
+
+_FINEST_GRID, _GOOD_ENOUGH = 8, 1e-4
+_LOOKS = 12  # times at which the hazard's sign is checked, on the way to each answer
+
+
+@dataclass(frozen=True)
+class Measure:
+    """`cause` is a place among the model's hazards. Use it under `np.errstate(all="ignore")`."""
+
+    what: str
+    cause: int | None = None
+
+    @property
+    def through_cumhaz(self) -> bool:
+        """Whether it is a function of H alone, whose interval then gives its own."""
+        return self.what == "survival" or (self.what == "incidence" and self.cause is None)
+
+    def __call__(self, population: Population, who: Ints, at: Floats) -> Floats:
+        """`at` is a time for each cohort in `who`, or a share for a quantile."""
+        if self.through_cumhaz:
+            spent = _cumhaz(population, who, at, None)
+            jet = _survival(population, spent)
+            if self.what == "incidence":
+                jet = -jet
+                population.values(jet)[:] = -np.expm1(-population.values(spent))
+            return jet
+        return _MEASURES[self.what](population, who, at, self.cause)
+
+    def settle(self, population: Population, who: Ints, at: Floats) -> Population:
+        """With its quadrature fine enough that doubling it changes nothing, on a sample of the questions."""
+        knobs = {"level": FINEST_LEVEL} if population.approximate else {}
+        knobs |= {"fineness": _FINEST_GRID // len(population.variates) + 1} if population.variates else {}
+        if not knobs or not len(who):
+            return population
+        sample = np.unique([*evenly(len(who), 24), at.argmin(), at.argmax()])
+        measure = partial(Measure("cumhaz") if self.through_cumhaz else self, who=who[sample], at=at[sample])
+        small, tolerance = population.thinned(32, 8), 10 * population.tolerance
+        coarse = measure(small)
+        for knob, finest in knobs.items():
+            while True:
+                finer = replace(small, **{knob: getattr(small, knob) + 1})  # type: ignore[arg-type]
+                fine = measure(finer)
+                if np.allclose(coarse, fine, tolerance, 0, equal_nan=True):
+                    break
+                if getattr(finer, knob) >= finest:
+                    if not np.allclose(coarse, fine, max(tolerance, _GOOD_ENOUGH), 0, equal_nan=True):
+                        cause = "the integral behind it does not settle, and may be infinite"
+                        raise FitError(Diagnostic(cause, "ask about an earlier time"))
+                    small, coarse = finer, fine
+                    break
+                small, coarse = finer, fine
+        return replace(population, level=small.level, fineness=small.fineness)
+
+    def horizon(self, population: Population, at: Floats, jet: Floats) -> Floats:
+        """How far in time each answer relies on the curve."""
+        if self.what != "quantile":
+            return at
+        found: Floats = np.nan_to_num(np.median(population.values(jet), axis=0), nan=np.inf, posinf=np.inf)
+        return found
+
+
+def turning_time(population: Population, who: Ints, horizon: Floats) -> Floats:
+    """About the first time up to `horizon` at which the hazard is negative, or NaN if there is none."""
+    found = np.full(len(who), np.nan)
+    doubtful = [k for k, cause in enumerate(population.curve.causes) if range_of(cause.hazard).low < 0]
+    if not doubtful:
+        return found
+    central = replace(population, points=population.points.mean(axis=0, keepdims=True), sloped=False)
+    asked = np.flatnonzero(horizon > 0)
+    endless = np.isinf(horizon[asked])
+    for look in range(_LOOKS, 0, -1):
+        times = np.where(endless, population.typical * 3.0 ** (look - 2), horizon[asked] * (look / _LOOKS))
+        for cause in doubtful:
+            negative = central.hazard(who[asked], times, cause)[0] * times < -1e-9
+            found[asked[negative]] = times[negative]
+    return found + population.origin(who)
+
+
+def _survival(population: Population, spent: Floats) -> Floats:
+    alive = np.exp(-population.values(spent))
+    return np.vstack([alive, np.where(alive == 0, 0, -alive * spent[1:])]) if population.sloped else alive
+
+
+def _over_all_times(
+    population: Population,
+    who: Ints,
+    at: Floats,
+    curve: Callable[[Population, Ints, Floats], Floats],
+    rate: bool,
+) -> Floats:
+    """No formula is evaluated at 0 or at infinity: a `rate` has a limit at both, and H is 0 at 0."""
+    inside = (at > 0) & (at < np.inf) | (rate and population.entered) & (at == 0)
+    if inside.all():
+        return curve(population, who, at)
+    jet = np.zeros((population.depth, len(who)))
+    jet[:, inside] = curve(population, who[inside], at[inside])
+    jet[:, ~(at >= 0)] = np.nan
+    for chosen, last in (
+        (np.isposinf(at), population.far),
+        (rate & (at == 0) & ~inside, population.typical * 1e-100),
+    ):
+        if chosen.any():
+            jet[:, chosen] = _limit(population, who[chosen], last, curve)
+    return jet
+
+
+def _limit(
+    population: Population, who: Ints, last: float, curve: Callable[[Population, Ints, Floats], Floats]
+) -> Floats:
+    """Where a curve is heading, along times that run out to `last`."""
+    ladder = population.typical * (last / population.typical) ** (0.5 ** np.arange(5, -1, -1))
+    seen = np.array([curve(population.plain(), who, np.full(len(who), time)) for time in ladder])
+    for k in range(1, len(seen)):
+        seen[k] = np.where(np.isnan(seen[k]), seen[k - 1] * (1 + np.isinf(seen[k - 1])), seen[k])
+    level = np.abs(seen[-1] - seen[-2]) <= 1e-5 * np.abs(seen[-2])
+    value = np.where(level, seen[-1], np.where(seen[-1] >= seen[-2], np.inf, 0 * seen[-1]))
+    if not population.sloped:
+        return value
+    # The gradient is taken as soon as the curve is there, before any part of it overflows.
+    arrived = (np.abs(seen - value) <= 1e-12 * np.abs(value)).argmax(axis=0)[0]
+    return np.vstack([value, np.where(level, curve(population, who, ladder[arrived])[1:], 0)])
+
+
+def _cumhaz(population: Population, who: Ints, at: Floats, cause: int | None) -> Floats:
+    def curve(population: Population, who: Ints, at: Floats) -> Floats:
+        if cause is None:
+            return population.cumhaz(who, at)
+        if population.mixed:
+            return area(population, who, at, partial(population.hazard, cause=cause), fades=False)
+        return population.own_cumhaz(who, at, cause)
+
+    return _over_all_times(population, who, at, curve, rate=False)
+
+
+def _hazard(population: Population, who: Ints, at: Floats, cause: int | None) -> Floats:
+    return _over_all_times(population, who, at, partial(Population.hazard, cause=cause), rate=True)
+
+
+def _density(population: Population, cause: int | None) -> Integrand:
+    def density(who: Ints, times: Floats) -> Floats:
+        spent, rate = population.both(who, times, cause)
+        alive = np.exp(-population.values(spent))
+        if population.sloped:
+            rate = np.vstack([rate[:1], rate[1:] - rate[:1] * spent[1:]])
+        return np.where(alive == 0, 0, alive * rate)
+
+    return density
+
+
+def _incidence(population: Population, who: Ints, at: Floats, cause: int | None) -> Floats:
+    return np.where(at >= 0, area(population, who, at, _density(population, cause)), np.nan)
+
+
+def _rmst(population: Population, who: Ints, at: Floats, cause: int | None) -> Floats:
+    jet = area(population, who, at, lambda who, times: _survival(population, population.cumhaz(who, times)))
+    if (endless := np.isposinf(at)).any():
+        jet[:, endless] += _tail(population, who[endless])
+    return np.where(at >= 0, jet, np.nan)
+
+
+def _tail(population: Population, who: Ints) -> Floats:
+    """The area under S past `far`, where it has either vanished or falls as a power of t."""
+    far = population.far
+    spent, rate = population.both(who, np.full(len(who), far))
+    alive = _survival(population, spent)
+    excess = far * population.values(rate) - 1
+    tail = far * alive / excess
+    if population.sloped:
+        tail[1:] -= tail[:1] * far * rate[1:] / excess
+    return np.where(population.values(alive) > 1e-200, np.where(excess > 1e-9, tail, np.inf), 0)
+
+
+def _quantile(population: Population, who: Ints, at: Floats, cause: int | None) -> Floats:
+    target, draws = np.where((at > 0) & (at < 1), -np.log1p(-at), np.nan), len(population.points)
+    if draws > 1:
+        pairs = (np.arange(draws)[:, None] * population.cohorts + who).ravel()
+        return reach(population.by_draw(), pairs, np.tile(target, draws)).reshape(draws, -1)
+    times = reach(population.plain(), who, target)
+    jet = np.zeros((population.depth, len(who)))
+    jet[0] = times
+    if population.sloped:
+        inside = (times > 0) & (times < np.inf)
+        slopes = population.cumhaz(who[inside], times[inside])[1:]
+        jet[1:, inside] = -slopes / population.plain().hazard(who[inside], times[inside])
+    return jet
+
+
+_MEASURES = {
+    "cumhaz": _cumhaz,
+    "hazard": _hazard,
+    "incidence": _incidence,
+    "rmst": _rmst,
+    "quantile": _quantile,
+}

@@ -1,0 +1,234 @@
+"""The hazard and cumulative hazard of a row, or of a mixture of rows and random effects.
+
+Everything else follows from these two. Each comes as a *jet*: an array with a column for each
+question asked. Its rows are the value at each posterior draw or, where it is `sloped`, the one
+value and then its gradient. Whatever is linear can ignore the difference.
+"""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property, lru_cache
+
+import numpy as np
+
+from hazardlang.answers.mixture import Term, mix, of_jets, of_rows
+from hazardlang.answers.paired import Paired
+from hazardlang.arrays import Floats, Ints
+from hazardlang.bind.observations import evenly
+from hazardlang.estimate.objective import in_shares
+from hazardlang.ir.algebra import add, scale
+from hazardlang.ir.integrate import TYPICAL_TIME
+from hazardlang.ir.node import ZERO, Node, find
+from hazardlang.ir.ranges import POSITIVE, assume
+from hazardlang.kernel.kernel import Kernel
+from hazardlang.kernel.quadrature import is_exact
+from hazardlang.kernel.table import Table
+from hazardlang.likelihood.curve import Curve
+from hazardlang.likelihood.rows import ENTRY, TIME
+
+_BLOCK_ROWS, _BLOCK_VALUES, _BLOCK_SLOPES = 16_384, 32_768, 2_000_000
+_START, _STOP = assume(ENTRY, POSITIVE), assume(TIME, POSITIVE)
+
+
+@dataclass(frozen=True, eq=False)
+class Population:
+    """With `shares`, the table's rows are averaged into one cohort. Without, each row is its own.
+
+    Questions name cohorts, and times since the cohort's ENTRY if it has `entered`. `variates` pairs
+    the standard variate of each effect that is integrated out with its log density. `level` and
+    `fineness` set the quadrature over time and over those. With `paired`, cohort `k` is at draw
+    `k // cohorts`, so that each draw can be asked about a time of its own.
+    """
+
+    curve: Curve
+    table: Table
+    points: Floats
+    shares: Floats | None = None
+    variates: tuple[tuple[Node, Node], ...] = ()
+    entered: bool = False
+    sloped: bool = False
+    tolerance: float = 1e-8
+    level: int = 0
+    fineness: int = 0
+    paired: Paired | None = None
+
+    @property
+    def cohorts(self) -> int:
+        return self.table.size if self.shares is None else 1
+
+    @property
+    def mixed(self) -> bool:
+        return bool(self.variates) or (self.shares is not None and len(self.shares) > 1)
+
+    @property
+    def depth(self) -> int:
+        """The number of rows in a jet."""
+        return 1 + self.points.shape[1] if self.sloped else len(self.points)
+
+    @property
+    def typical(self) -> float:
+        """A time in the midst of the data, which keeps every search free of its unit."""
+        return float(self.table.supply(TYPICAL_TIME))
+
+    @property
+    def approximate(self) -> bool:
+        """Whether H depends on `level`."""
+        return _is_approximate(self.curve)
+
+    @property
+    def far(self) -> float:
+        """As good as never."""
+        return self.typical * (1e12 if self.approximate else 1e40)
+
+    def values(self, jet: Floats) -> Floats:
+        return jet[:1] if self.sloped else jet
+
+    def origin(self, who: Ints) -> Floats:
+        return self.table.take(who % self.cohorts).column(ENTRY) if self.entered else np.zeros(len(who))
+
+    def plain(self) -> Population:
+        return replace(self, sloped=False) if self.sloped else self
+
+    def by_draw(self) -> Population:
+        return replace(self, points=self.points[:1], paired=Paired(self.points))
+
+    def thinned(self, members: int, draws: int) -> Population:
+        """A small likeness, on which to try things out."""
+        small = replace(self, points=self.points[evenly(len(self.points), draws)], sloped=False)
+        if self.shares is None:
+            return small
+        rows = evenly(len(self.shares), members)
+        return replace(small, table=self.table.take(rows), shares=self.shares[rows])
+
+    def cumhaz(self, who: Ints, elapsed: Floats) -> Floats:
+        return self._evaluate(who, elapsed, self._spent(None), None)[0]
+
+    def own_cumhaz(self, who: Ints, elapsed: Floats, cause: int) -> Floats:
+        """Of one cause, where nothing is mixed."""
+        return self._evaluate(who, elapsed, self._spent(cause), None)[0]
+
+    def hazard(self, who: Ints, elapsed: Floats, cause: int | None = None) -> Floats:
+        spent = self._spent(None) if self.mixed else None
+        return self._evaluate(who, elapsed, spent, _hazard(self.curve, cause))[-1]
+
+    def both(self, who: Ints, elapsed: Floats, cause: int | None = None) -> list[Floats]:
+        """H of all causes, and h of this one."""
+        return self._evaluate(who, elapsed, self._spent(None), _hazard(self.curve, cause))
+
+    def _spent(self, cause: int | None) -> Node:
+        return _accumulated(self.curve, _START if self.entered else ZERO, _STOP, cause)
+
+    @cached_property
+    def _mass(self) -> Node:
+        """What a member's share is multiplied by, in logs. The frail are less likely to have entered."""
+        selection = scale(_accumulated(self.curve, ZERO, _START, None), -1) if self.entered else ZERO
+        return add(selection, *(density for _, density in self.variates))
+
+    @cached_property
+    def _grid(self) -> tuple[Floats, Floats]:
+        """Each variate's value at every node that matters, and the nodes' log weights."""
+        nodes, weights, masses = np.empty((0, 1)), np.zeros(1), np.zeros(1)
+        least = math.log(self.tolerance) - 5 * (1 + self.fineness)
+        points = self.paired.draws if self.paired else self.points
+        for variate, density in self.variates:
+            z, widths = variate_grid(0.5 / 2**self.fineness)
+            rows = evenly(self.table.size, 4)
+            table = self.table.take(rows.repeat(len(z))).extend({variate: np.tile(z, len(rows))})
+            found = Kernel(density, table, 0).values(points[evenly(len(points), 32)])
+            mass = np.fmax.reduce(found.reshape(-1, len(z))) + np.log(widths)
+            old, new = np.nonzero(masses[:, None] + mass > least)
+            nodes = np.vstack([nodes[:, old], z[new]])
+            weights, masses = weights[old] + np.log(widths[new]), masses[old] + mass[new]
+        return nodes, weights
+
+    def _evaluate(self, who: Ints, elapsed: Floats, *wanted: Node | None) -> list[Floats]:
+        nodes = [node for node in (self._mass if self.mixed else None, *wanted) if node is not None]
+        if not len(who):
+            return [np.empty((self.depth, 0)) for _ in nodes[self.mixed :]]
+        times = elapsed + self.origin(who) if self.entered else elapsed
+        size = _BLOCK_ROWS // (8 << self.level if self.approximate else 1)
+        size = max(16, min(size, _BLOCK_SLOPES // self.depth if self.sloped else size))
+        members = len(self._grid[1]) * (1 if self.shares is None else len(self.shares))
+        step, pieces = max(1, size // members), math.ceil(members / size)
+
+        def work(blocks: Sequence[int]) -> list[list[Floats]]:
+            found = []
+            for block in blocks:
+                asked, first = (
+                    slice(block // pieces * step, (block // pieces + 1) * step),
+                    block % pieces * size,
+                )
+                found.append(
+                    self._block(who[asked], times[asked], np.arange(first, min(first + size, members)), nodes)
+                )
+            return found
+
+        blocks = range(math.ceil(len(who) / step) * pieces)
+        shares = [work(blocks)] if self.shares is None else in_shares(work, blocks)
+        jets = [_joined(parts, 1) for parts in zip(*(b for share in shares for b in share), strict=True)]
+        if pieces > 1:
+            jets = mix(*(of_jets(jet.reshape(len(jet), -1, pieces), self.sloped) for jet in jets))
+        return jets[self.mixed :]
+
+    def _block(self, who: Ints, times: Floats, members: Ints, nodes: list[Node]) -> list[Floats]:
+        """Some members of each cohort, mixed into one."""
+        grid, log_weights = self._grid
+        row, place = np.divmod(members, len(log_weights))
+        shape, offset = (len(who), len(members)), log_weights[place]
+        if self.shares is None:
+            table = self.table.take((who % self.cohorts).repeat(len(members)))
+        else:
+            table, offset = self.table.take(np.tile(row, len(who))), offset + np.log(self.shares[row])
+        table = table.extend(
+            {
+                variate: np.tile(z[place], len(who))
+                for (variate, _), z in zip(self.variates, grid, strict=True)
+            }
+            | {TIME: times[0] if (times == times[0]).all() else times.repeat(len(members))}
+        )
+        if self.paired:
+            nodes, table = self.paired.bind(nodes, table, (who // self.cohorts).repeat(len(members)))
+        order = int(self.sloped)
+        kernels = [
+            None if node is ZERO and self.mixed and not k else Kernel(node, table, order, level=self.level)
+            for k, node in enumerate(nodes)
+        ]
+        chunks, step = [], max(1, _BLOCK_VALUES // table.size // (8 if self.approximate else 1))
+        for first in range(0, len(self.points), step):
+            points = self.points[first : first + step]
+            terms = [kernel and of_rows(kernel, points, self.sloped, shape) for kernel in kernels]
+            if self.mixed:
+                mass = Term(offset) if terms[0] is None else Term(terms[0].value + offset, terms[0].pull)
+                chunks.append(mix(mass, *filter(None, terms[1:])))
+            else:
+                chunks.append([term.alone() for term in filter(None, terms)])
+        return [_joined(parts, 0) for parts in zip(*chunks, strict=True)]
+
+
+def variate_grid(step: float) -> tuple[Floats, Floats]:
+    """A trapezoid rule whose nodes spread out with distance, so that it covers even Cauchy's tails."""
+    even = step * np.arange(-(reach := round(22 / step)), reach + 1)
+    return 2 * np.sinh(even), 2 * step * np.cosh(even)
+
+
+def _joined(parts: Sequence[Floats], axis: int) -> Floats:
+    return parts[0] if len(parts) == 1 else np.concatenate(parts, axis)
+
+
+@lru_cache(maxsize=256)
+def _accumulated(curve: Curve, start: Node, stop: Node, cause: int | None) -> Node:
+    return curve.accumulated(start, stop, cause)
+
+
+@lru_cache(maxsize=256)
+def _hazard(curve: Curve, cause: int | None) -> Node:
+    return curve.hazard(_STOP, cause)
+
+
+@lru_cache(maxsize=256)
+def _is_approximate(curve: Curve) -> bool:
+    integrals = find(_accumulated(curve, ZERO, _STOP, None), ["integral"])
+    return not all(is_exact(integral.value) for integral in integrals)
