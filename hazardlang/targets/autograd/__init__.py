@@ -1,0 +1,1 @@
+"""The likelihood and the special functions, for autograd to differentiate."""
