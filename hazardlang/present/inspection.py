@@ -44,10 +44,20 @@ def describe_bound_model(bound: BoundModel, census: Census, start: Floats) -> st
             name = f"{block.name}[{counted(len(block.positions), 'group')}]"
             rows.append([name, _bounds(block.limits, ledger.names), "random effect", ABSENT, general])
             continue
+        values = start[block.positions]
+        values[np.abs(values) < 1e-13 * np.abs(values).max()] = 0  # what rounding left of a zero
         for position, name, label in zip(block.positions, block.names, block.labels or ("",), strict=True):
             limits = block.exceptions.get(position - block.first, block.limits)
             bounds = _bounds(limits, ledger.names)
-            rows.append([name, bounds, _transform(limits), number(start[position]), own.get(label, general)])
+            rows.append(
+                [
+                    name,
+                    bounds,
+                    _transform(limits),
+                    number(values[position - block.first]),
+                    own.get(label, general),
+                ]
+            )
     table = Table(["parameter", "bounds", "transform", "start", "prior"], rows, "lll.l")
     return stacked(
         *_equations(model),
@@ -103,8 +113,9 @@ def _bounds(limits: Limits, names: list[str]) -> str:
         return Node("param", (), names[node.value]) if node.op == "coef" else Node(node.op, args, node.value)
 
     def spell(end: Node) -> str:
-        resolved = names and not end.needs & PARAMETERS
-        return brief(float(evaluate(end, {}.__getitem__))) if resolved else to_text(rewrite(end, named))
+        if names and not end.needs & PARAMETERS:
+            return brief(float(evaluate(end, {}.__getitem__)))
+        return to_text(rewrite(end, named))
 
     lower, upper = (end and spell(end) for end in (limits.lower, limits.upper))
     if lower and upper:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import os
 from pathlib import Path
 
@@ -13,6 +14,7 @@ PLOT_KINDS = (
     "hazard",
     "incidence",
     "hazard-ratio",
+    "time-varying",
     "probability",
     "residuals",
     "coefficients",
@@ -29,3 +31,8 @@ def check_plot_path(path: str | os.PathLike[str]) -> str:
         mend = f"end its name in {listing(_SUFFIXES, last='or')}"
         raise UsageError(Diagnostic("cannot tell which format to draw in", mend, place=os.fspath(path)))
     return suffix[1:]
+
+
+def check_horizon(horizon: float | None) -> None:
+    if horizon is not None and not 0 < horizon < math.inf:
+        raise UsageError(Diagnostic(f"the horizon must be a time above 0, but is {horizon}"))

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import re
+
 from hazardlang.check.model import CheckedModel
 from hazardlang.present.typeset import GREEK, Notation, equations
 
@@ -22,14 +24,14 @@ _SIGNS = {
     "−": " - ",
     "⋅": r" \cdot ",
     "×": r" \times ",
-    "∗": r" \ast ",
+    "*": r" \ast ",
     "≠": r" \neq ",
     "≤": r" \leq ",
     "≥": r" \geq ",
     "∈": r" \in ",
-    "∼": r" \sim ",
-    "∧": r" \land ",
-    "∨": r" \lor ",
+    "~": r" \sim ",
+    "and": r" \land ",
+    "or": r" \lor ",
     "¬": r"\lnot ",
     ",": ", ",
     ":": "{:}",
@@ -41,13 +43,13 @@ _LATEX = Notation(
         "word": r"\text{{{}}}",
         "text": r"\text{{{}}}",
         "group": "{{{}}}",
-        "sub": "{{{}}}_{{{}}}",
-        "power": "{{{}}}^{{{}}}",
+        "sub": "{}_{{{}}}",
+        "power": "{}^{{{}}}",
         "fraction": r"\frac{{{}}}{{{}}}",
         "sqrt": r"\sqrt{{{}}}",
         "abs": r"\left|{}\right|",
         "brackets": "({})",
-        "tall": r"{{\left({}\right)}}",
+        "tall": r"\left({}\right)",
         "applied": "{}{}",
         "cases": r"\begin{{cases}} {} & \text{{if }} {} \\ {} & \text{{otherwise}} \end{{cases}}",
         "indicator": r"\mathbf{{1}}[{}]",
@@ -60,10 +62,12 @@ _LATEX = Notation(
     escape=lambda text: text.translate(_ESCAPES),
     sign=lambda sign: _SIGNS.get(sign, f" {sign} "),
     letter=lambda letter: _COMMANDS.get(letter, letter),
+    is_atom=re.compile(r"\w|\\\w+ |\\\w+\{[^{}]*\}").fullmatch,
 )
 
 
 def to_latex(model: CheckedModel) -> str:
     """An `align*` environment, with a line for each statement."""
     rows = [" ".join(f"{left} &{right.strip()}".split()) for left, right in equations(model, _LATEX)]
-    return "\\begin{align*}\n  " + " \\\\\n  ".join(rows) + "\n\\end{align*}\n"
+    body = re.sub(r"(\\[A-Za-z]+) (?=[]_^,)}])", r"\1", " \\\\\n  ".join(rows))
+    return f"\\begin{{align*}}\n  {body}\n\\end{{align*}}\n"

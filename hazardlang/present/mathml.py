@@ -7,13 +7,14 @@ from html import escape
 from hazardlang.check.model import CheckedModel
 from hazardlang.present.typeset import Notation, equations
 
+_ENTITIES = {"*": "&lowast;", "~": "&sim;", "and": "&and;", "or": "&or;", "<": "&lt;", ">": "&gt;"}
 _TWO = "<mrow>{}</mrow><mrow>{}</mrow>"
 
 
 def _sign(sign: str) -> str:
     style = ' stretchy="false"' if sign in "()[]" else ""
     style += ' lspace="0" rspace="0"' if sign in "()[]:" else ""
-    return f"<mo{style}>{escape(sign)}</mo>"
+    return f"<mo{style}>{_ENTITIES.get(sign, sign)}</mo>"
 
 
 _MATHML = Notation(

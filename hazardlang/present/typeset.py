@@ -36,6 +36,7 @@ class Notation:
     escape: Callable[[str], str]
     sign: Callable[[str], str]
     letter: Callable[[str], str]
+    is_atom: Callable[[str], object] = bool  # whether a script can be put straight on it
 
 
 Equation = tuple[str, str]  # the left side, and the relation with the right side
@@ -80,6 +81,9 @@ class _Setter:
     def _form(self, name: str, *parts: str) -> str:
         return self._notation.forms[name].format(*parts)
 
+    def _scripted(self, form: str, base: str, script: str) -> str:
+        return self._form(form, base if self._notation.is_atom(base) else self._form("group", base), script)
+
     def _literal(self, form: str, text: str) -> str:
         return self._form(form, self._notation.escape(visible(text)))
 
@@ -91,7 +95,7 @@ class _Setter:
         match statement:
             case tree.Hazard(form=form, cause=cause, body=body):
                 head = self._symbol(form)
-                head = self._form("sub", head, self._value(cause)) if cause else head
+                head = self._scripted("sub", head, self._value(cause)) if cause else head
                 yield self._applied(head, self._symbol("t")), equals + self._value(_bare(body))
             case tree.Function(name=name, arguments=arguments, body=body):
                 head = self._applied(self._function(name.text), self._listed([*map(self._value, arguments)]))
@@ -118,14 +122,14 @@ class _Setter:
                 yield left, right
                 left, right, used = "", self._form("space") * 4, 0
             terms = [self._sign(":").join(map(self._value, interaction)) for interaction in crossing]
-            right, used = right + self._sign("∗").join(terms), used + length
+            right, used = right + self._sign("*").join(terms), used + length
         yield left, right + self._sign("]")
         if linear.prior and self._with_priors:
-            yield self._form("sub", coefficients, name), self._distributed(linear.prior)
+            yield self._scripted("sub", coefficients, name), self._distributed(linear.prior)
 
     def _parameter(self, param: tree.Param) -> Iterator[Equation]:
         name, lower, upper = self._value(param.name), param.lower, param.upper
-        name = self._form("sub", name, self._value(param.key)) if param.key else name
+        name = self._scripted("sub", name, self._value(param.key)) if param.key else name
         if lower and upper:
             ends = self._listed([self._value(lower.value), self._value(upper.value)])
             bounds = self._sign("∈") + self._sign("(["[lower.closed]) + ends + self._sign(")]"[upper.closed])
@@ -140,7 +144,7 @@ class _Setter:
             yield name, bounds or self._sign("∈") + self._form("reals")
 
     def _distributed(self, prior: tree.Expr) -> str:
-        return self._sign("∼") + self._value(prior)
+        return self._sign("~") + self._value(prior)
 
     def _symbol(self, name: str) -> str:
         """`lambda0` and `sigma_u` become a letter with a subscript."""
@@ -148,13 +152,13 @@ class _Setter:
             return self._notation.letter(GREEK.get(name, name))
         if (parts := _SUBSCRIPTED.fullmatch(name)) and _is_letter(parts[1]):
             below = self._form("number", parts[2]) if parts[2] else self._symbol(parts[3])
-            return self._form("sub", self._symbol(parts[1]), below)
+            return self._scripted("sub", self._symbol(parts[1]), below)
         return self._form("infinity") if name == "inf" else self._literal("word", name)
 
     def _function(self, name: str) -> str:
         family, _, quantity = name.rpartition(".")
         if family and quantity in ("H", "h", "S"):
-            return self._form("sub", self._symbol(quantity), self._literal("word", family))
+            return self._scripted("sub", self._symbol(quantity), self._literal("word", family))
         return self._literal("word", name) if name == "Gamma" else self._symbol(name)
 
     def _applied(self, head: str, inside: str) -> str:
@@ -178,7 +182,7 @@ class _Setter:
                     return self._form("number", mantissa)
                 exponent = self._form("number", power.lstrip("+-0") or "0")
                 sign = self._sign("−") if power.startswith("-") else ""
-                tens = self._form("power", self._form("number", "10"), sign + exponent)
+                tens = self._scripted("power", self._form("number", "10"), sign + exponent)
                 return self._form("group", self._form("number", mantissa) + self._sign("×") + tens)
             case tree.Text():
                 return self._literal("text", expr.value)
@@ -195,9 +199,9 @@ class _Setter:
                 return self._sign("[") + self._listed([*map(self._value, expr.items)]) + self._sign("]")
             case tree.Subscript(name=name, key=key) if name.text in self._predictors:
                 below = self._listed([self._value(name), self._value(key)])
-                return self._form("sub", self._form("coefficients"), below)
+                return self._scripted("sub", self._form("coefficients"), below)
             case tree.Subscript():
-                return self._form("sub", self._value(expr.name), self._value(expr.key))
+                return self._scripted("sub", self._value(expr.name), self._value(expr.key))
             case tree.Chain():
                 return self._chain(expr.operands, expr.operators)
             case tree.Call():
@@ -207,7 +211,7 @@ class _Setter:
         if operators[0] == "^":
             base = self._value(operands[0])
             base = self._bracketed(base) if "e" in _digits(operands[0]) else base
-            return self._form("power", base, self._value(_bare(operands[1])))
+            return self._scripted("power", base, self._value(_bare(operands[1])))
         if operators[0] in ("*", "/"):
             pairs = [*zip(("*", *operators), operands, strict=True)]
             above, below = ([operand for sign, operand in pairs if sign == side] for side in "*/")
@@ -216,7 +220,7 @@ class _Setter:
             return self._product(above)
         logical = operators[0] in ("and", "or")
         parts = [*map(self._expression if logical else self._value, operands)]
-        signs = [self._sign({**_SIGNS, "and": "∧", "or": "∨"}.get(sign, sign)) for sign in operators]
+        signs = [self._sign(_SIGNS.get(sign, sign)) for sign in operators]
         return parts[0] + "".join(sign + part for sign, part in zip(signs, parts[1:], strict=True))
 
     def _product(self, factors: Sequence[tree.Expr]) -> str:
@@ -241,7 +245,7 @@ class _Setter:
             case "expm1":
                 return self._bracketed(self._applied(self._function("exp"), parts[0]) + self._sign("−") + one)
         head = self._function(name)
-        head = self._form("sub", head, self._value(call.key)) if call.key else head
+        head = self._scripted("sub", head, self._value(call.key)) if call.key else head
         return self._applied(head, self._listed(parts))
 
 
