@@ -52,6 +52,14 @@ class PriorTerm:
     def table(self) -> Table:
         return Table(len(self.offsets)).extend({ELEMENT: self.offsets, **self.columns})
 
+    @cached_property
+    def inputs(self) -> set[int]:
+        """The positions that its arguments and bounds read."""
+        nodes = filter(None, (*self.arguments, self.limits.lower, self.limits.upper))
+        slots = [slot for node in nodes for slot in find(node, ["coef", "pick"])]
+        spans = [(slot.value, 1) if slot.op == "coef" else slot.value for slot in slots]
+        return {position for first, count in spans for position in range(first, first + count)}
+
     @property
     def cuts(self) -> tuple[Node | None, Node | None]:
         """The bounds that lie inside the family's support."""
@@ -62,7 +70,7 @@ class PriorTerm:
 
     def log_density(self, ledger: Ledger, free_scale: bool = False) -> Node:
         """In the free coordinates. It is the density of the declared value, unless `free_scale`."""
-        limits, own = self.limits, self._own()
+        limits, own = self.limits, self.own
         value = (Limits(ZERO) if self.from_bound else limits).transform(own, ledger.to_free)
         density = self.family.log_density(value, *map(ledger.to_free, self.arguments))
         density -= ledger.to_free(self.family.log_mass(*self.cuts, *self.arguments))
@@ -73,7 +81,8 @@ class PriorTerm:
             density += own
         return simplify(density)
 
-    def _own(self) -> Node:
+    @property
+    def own(self) -> Node:
         if len(self.offsets) == 1:
             return Node("coef", (), int(self.positions[0]))
         return Node("pick", (ELEMENT,), (self.block.first, len(self.block.positions)))
@@ -140,7 +149,6 @@ class _Penalty:
 
     priors: Objective
     basis: Basis
-    informed: Ints
 
     def add_to(self, total: Evaluation, point: Floats, order: int) -> None:
         own = self.priors(self.basis.to_free(point), order)
@@ -155,8 +163,7 @@ class _Penalty:
 
     def add_outer(self, half: Floats, point: Floats) -> None:
         """A prior pins its own parameters down, even at a point where its slope is 0."""
-        bends = np.zeros(len(point))
-        bends[self.informed] = self.priors(self.basis.to_free(point), 2).hessian.diagonal()[self.informed]
+        bends = self.priors(self.basis.to_free(point), 2).hessian.diagonal()
         half += self._pull_back(np.diag(1e-4 * np.abs(np.nan_to_num(bends))))
 
     def scores(self, point: Floats) -> Iterator[tuple[Ints, Ints, Floats]]:
@@ -168,16 +175,21 @@ class _Penalty:
 
 def prior_penalties(problem: Problem) -> list[Part]:
     """The log prior of the declared values. A parameter that has no prior is not penalised."""
-    ledger, parts = problem.ledger, []
-    for block in ledger.blocks.values():
-        for term in () if block.random else declared_terms(problem.bound, block):
-            with np.errstate(all="ignore"):
-                kernel = Kernel(term.log_density(ledger), term.table)
-            if (kernel.positions >= ledger.size).any():
-                cause = f"the prior of {block.name} uses a random effect, which `map` integrates out"
-                raise ModelError(Diagnostic(cause, "use --method bayes", block.declaration.span))
-            parts.append(RowPart(kernel, term.offsets, None))
-    if not parts:
+    blocks = [block for block in problem.ledger.blocks.values() if not block.random]
+    terms = [term for block in blocks for term in declared_terms(problem.bound, block)]
+    for term in terms:
+        if any(problem.ledger.block_at(position).random for position in term.inputs):
+            cause = f"the prior of {term.block.name} uses a random effect, which `map` integrates out"
+            raise ModelError(Diagnostic(cause, "use --method bayes", term.block.declaration.span))
+    return penalty_of(problem, terms)
+
+
+def penalty_of(problem: Problem, terms: Sequence[PriorTerm], free_scale: bool = False) -> list[Part]:
+    if not terms:
         return []
-    informed = np.unique(np.concatenate([part.kernel.positions for part in parts]))
-    return [_Penalty(Objective(ledger.size, parts, 0, 0), problem.basis, informed)]
+    with np.errstate(all="ignore"):
+        parts = [
+            RowPart(Kernel(term.log_density(problem.ledger, free_scale), term.table), term.offsets, None)
+            for term in terms
+        ]
+    return [_Penalty(Objective(problem.ledger.size, parts, 0, 0), problem.basis)]

@@ -1,0 +1,1 @@
+"""The Bayesian target: a model as PyMC sees it, and draws from its posterior."""
