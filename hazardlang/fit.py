@@ -157,11 +157,9 @@ class Fit:
         level: float | None = None,
     ) -> pd.DataFrame:
         """A line for each row of `data` and each of `at`. `given` is a column of times already survived."""
-        import pandas as pd
-
         from hazardlang.answers.predict import predict
 
-        return pd.DataFrame(predict(self, data, what, at, given, id, cause, level).columns, copy=False)
+        return predict(self, data, what, at, given=given, id=id, cause=cause, level=level).to_pandas()
 
     def simulate(
         self,
@@ -173,11 +171,9 @@ class Fit:
         seed: int | None = None,
     ) -> pd.DataFrame:
         """New outcomes for the rows of `data`, or for the fit's own, ready to be fitted again."""
-        import pandas as pd
-
         from hazardlang.answers.synthetic import simulate_fit
 
-        return pd.DataFrame(simulate_fit(self, data, n, censor, dropout, seed).columns, copy=False)
+        return simulate_fit(self, data, n=n, censor=censor, dropout=dropout, seed=seed).to_pandas()
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write one file for `hz.load_fit`, `predict` and `simulate`. It holds none of the rows."""

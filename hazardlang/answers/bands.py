@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, get_args
 import numpy as np
 from numpy.typing import ArrayLike
 
-from hazardlang.answers.cohorts import Cohorts, rows_of
+from hazardlang.answers.cohorts import Cohorts, problem_of
 from hazardlang.answers.given import given_values
 from hazardlang.answers.measures import Measure, turning_time
 from hazardlang.answers.mixture import of_rows
@@ -85,7 +85,7 @@ def measure_band(
             band_of(Measure("cumhaz")(population, who, at), spread, level, 0), measure.what
         ), at
     jet = measure(population, who, at)
-    high = {"rmst": at, "incidence": 1.0}.get(measure.what, np.inf)
+    high = at if measure.what == "rmst" else 1.0 if measure.what == "incidence" else np.inf
     return band_of(jet, spread, level, 0, high), measure.horizon(population, at, jet)
 
 
@@ -144,7 +144,7 @@ def curve_band(
 
 
 def cumhaz_of_rows(fit: Fit, times: ArrayLike) -> Floats:
-    observations = rows_of(fit, "give residuals")
+    observations = problem_of(fit, "give residuals").observations
     entry, cohorts, measure = observations.roles.entry, Cohorts(fit), Measure("cumhaz")
     elapsed = np.maximum(checked_at("cumhaz", times) - (0 if entry is None else entry), 0)
     found = np.empty(observations.size)
@@ -171,8 +171,8 @@ def varying_terms(fit: Fit, times: ArrayLike) -> dict[str, Band]:
 
 
 def _varying(bound: BoundModel) -> Mapping[str, Node]:
-    """Parameters indexed by time, and what each covariate of a predictor is multiplied by, if that has `t`."""
-    found = {}
+    """Parameters indexed by time, and the coefficients of a predictor's covariates that change with it."""
+    found: dict[str, Node] = {}
     for block in bound.ledger.blocks.values():
         if block.random or not block.use.needs & TIME:
             continue

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field, replace
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -16,11 +16,12 @@ from hazardlang.bind.ledger import Block
 from hazardlang.bind.observations import Observations
 from hazardlang.diagnostics import DataError, Diagnostic, Span, listing
 from hazardlang.estimate.estimate import Estimate
+from hazardlang.estimate.problem import Problem
 from hazardlang.ir.integrate import TYPICAL_TIME
 from hazardlang.ir.node import ZERO, Node, find, role, substitute
 from hazardlang.ir.ranges import assume
 from hazardlang.ir.simplify import simplify
-from hazardlang.kernel.table import Table
+from hazardlang.kernel.table import Table, tally
 from hazardlang.likelihood.curve import derive_curve
 from hazardlang.likelihood.rows import ENTRY
 
@@ -66,10 +67,18 @@ def columns_of(*nodes: Node) -> list[Node]:
     return [*dict.fromkeys(column for node in nodes for column in find(node, ["column"]))]
 
 
-def rows_of(fit: Fit, need: str, mend: str = "fit the model again", span: Span | None = None) -> Observations:
+def problem_of(fit: Fit, need: str, mend: str = "fit the model again", span: Span | None = None) -> Problem:
     if fit.problem is None:
         raise DataError(Diagnostic(f"a saved fit holds no rows, so it cannot {need}", mend, span))
-    return fit.problem.observations
+    return fit.problem
+
+
+def own_rows(fit: Fit, need: str) -> Observations:
+    """Every one of the fit's rows."""
+    problem = problem_of(fit, need, "give it data")
+    if problem.sampled:
+        raise DataError(Diagnostic(f"the fit's rows are on a cluster, so it cannot {need}", "give it data"))
+    return problem.observations
 
 
 @dataclass
@@ -112,20 +121,29 @@ class Cohorts:
     ) -> Population:
         """One cohort: each subject's first spell, with the `given` columns overwritten."""
         bound = self.fit.bound
-        table, shares = Table(1), np.ones(1)
-        if left := [column for column in columns_of(*hazard_inputs(bound)) if column not in given]:
-            names = listing([f"`{column.value}`" for column in left])
-            mend = f"give {names}, or put the report in the model and fit it again"
-            observations = rows_of(self.fit, f"average over {names}", mend, span)
-            table, shares = _members(observations.table(bound.facts), observations, left, rows)
-        table = table.extend(given)
         known = [block for block in bound.ledger.random if {*columns_of(block.use)} <= given.keys()]
-        return replace(self._with_groups(table, known, shared=True), shares=shares / shares.sum())
+        population = self._with_groups(Table(1).extend(given), known, shared=True)
+        left = [column for column in columns_of(*hazard_inputs(bound)) if column not in given]
+        if not left:
+            return population
+        names = listing([f"`{column.value}`" for column in left])
+        mend = f"give {names}, or put the report in the model and fit it again"
+        problem = problem_of(self.fit, f"average over {names}", mend, span)
+        fixed = population.table.own
+        population = _averaged_over(problem, population, left, rows)
+        if rows is not None or not problem.sampled:
+            return population
+
+        def elsewhere(population: Population, *question: Any) -> list[list[Floats]]:
+            bare = replace(population, table=Table(1, own=fixed), shares=None, elsewhere=None)
+            return problem.over_parts(_ask_part, bare, left, *question)
+
+        return replace(population, elsewhere=elsewhere)
 
     def each(
         self, table: Table, groups: list[Block], start: Floats | None
     ) -> Iterator[tuple[Ints, Population]]:
-        """A cohort for each row, alive at `start`. Rows are split by which of their `groups` the fit has seen."""
+        """A cohort for each row, alive at `start`. They come split by which `groups` the fit has seen."""
         marks = [np.zeros(table.size, dtype=np.bool_) if start is None else start > 0]
         marks += [~np.isnan(table.column(block.use.args[0])) for block in groups]
         kinds = sum(mark.astype(np.intp) << k for k, mark in enumerate(marks))
@@ -144,30 +162,35 @@ class Cohorts:
             elif result.effects is not None:
                 places = block.first - bound.ledger.size + table.column(block.use.args[0]).astype(np.intp)
                 mean, sd = role(f"mean {block.name}"), role(f"sd {block.name}")
-                table = table.extend({mean: result.effects[0, places], sd: result.effects[1, places]})
+                moments = result.effects[:, places[0] if shared else places]
+                table = table.extend({mean: moments[0], sd: moments[1]})
                 effects[block.name] = self.effect(block, mean, sd, int(places[0]) if shared else block.name)
         return population_of(bound, table, points_of(result), effects)
 
 
-def _members(
-    table: Table, observations: Observations, columns: list[Node], chosen: Ints | Mask | None
-) -> tuple[Table, Floats]:
-    """The distinct rows in these columns, and how much each stands for."""
-    rows = np.arange(table.size) if chosen is None else np.arange(table.size)[chosen]
+def _ask_part(part: Problem, population: Population, columns: list[Node], *question: Any) -> list[Floats]:
+    with np.errstate(all="ignore"):
+        return _averaged_over(part, population, columns, None).jets(*question)
+
+
+def _averaged_over(
+    problem: Problem, population: Population, columns: list[Node], chosen: Ints | Mask | None
+) -> Population:
+    """With a member for each distinct row in these columns."""
+    observations = problem.observations
+    rows = np.arange(observations.size)[slice(None) if chosen is None else chosen]
     if observations.first_spells is not None:
         first = np.intersect1d(rows, observations.first_spells)
         rows = first if len(first) else rows
     if not len(rows):
         raise DataError(Diagnostic("there are no rows to average over"))
-    table = table.take(rows)
+    values = {column: problem.table.take(rows).column(column) for column in columns}
+    table = Table(len(rows), own=population.table.own).extend(values)
     shares = np.ones(len(rows)) if observations.weights is None else observations.weights[rows]
-    values, patterns = (
-        {column: table.column(column) for column in columns},
-        np.zeros(len(rows), dtype=np.intp),
-    )
+    patterns = np.zeros(len(rows), dtype=np.intp)
     for column in values.values():
         distinct, codes = np.unique(column, return_inverse=True)
-        if 2 * len(distinct) > len(rows):
-            return Table(len(rows)).extend(values), shares
-        examples, patterns = np.unique(patterns * len(distinct) + codes, True, True)[1:]
-    return Table(len(rows)).extend(values).take(examples), np.bincount(patterns, shares).astype(np.float64)
+        _, examples, patterns = np.unique(patterns * len(distinct) + codes, True, True)
+        if 2 * len(examples) > len(rows):
+            return replace(population, table=table, shares=shares)
+    return replace(population, table=table.take(examples), shares=tally(patterns, shares, len(examples)))

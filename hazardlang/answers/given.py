@@ -8,13 +8,14 @@ from numbers import Real
 import numpy as np
 
 from hazardlang.answers.cohorts import columns_of, hazard_inputs
-from hazardlang.arrays import Mask
+from hazardlang.arrays import Floats, Mask
 from hazardlang.bind.bound import BoundModel
 from hazardlang.bind.covariates import require_finite
 from hazardlang.bind.ledger import Block
 from hazardlang.bind.resolve import find_level, refuse, refuse_level
 from hazardlang.bind.selection import Selection, absent_column, columns_used
 from hazardlang.check.model import Expression
+from hazardlang.data import read
 from hazardlang.data.dataset import spell_number, truth_of
 from hazardlang.diagnostics import DataError, Diagnostic, Source, Span, UsageError, counted, listing, nearest
 from hazardlang.ir.node import Node, call, const, find
@@ -95,12 +96,11 @@ def new_rows(bound: BoundModel, selection: Selection) -> tuple[Table, list[Block
             held = {"date": "dates", "number": "numbers", "text": "text"}
             cause = f"`{name}` holds {held[own.kind]}, but held {held[kind]} in the fit"
             faults.append(Diagnostic(cause, "write it as the fit's data did", place=dataset.name))
-        elif column in needed and (kind, own.kind) != ("number", "number"):
-            if (unseen := np.isnan(table.column(column))).any():
-                value = selection.values(name)[unseen][0]
-                level = own.levels[int(value)] if own.levels else spell_number(value)
-                unseen &= selection.values(name) == value
-                require(unseen, f'`{name}` is "{level}", which the fit never saw,', _known(level, levels))
+        elif column in needed and np.isnan(table.column(column).min(initial=0)):
+            value = selection.values(name)[np.isnan(table.column(column))][0]
+            level = own.levels[int(value)] if own.levels else spell_number(value)
+            fault = f'`{name}` is "{level}", which the fit never saw,'
+            require(selection.values(name) == value, fault, _known(level, levels))
     for code in [] if faults else dict.fromkeys(code for node in inputs for code in find(node, ["code"])):
         if (unseen := np.isnan(table.column(code))).any():
             level = spell_number(table.column(code.args[0])[unseen][0])
@@ -122,3 +122,25 @@ def _known(level: str, levels: tuple[str, ...]) -> str:
         + "its levels are "
         + listing([f'"{k}"' for k in levels])
     )
+
+
+def blank_rows(size: int) -> Selection:
+    """For a model that reads no column."""
+    return Selection(read({"row": np.arange(size)}))
+
+
+def times_in(selection: Selection, name: str) -> Floats:
+    """A column of lengths of time."""
+    if selection.column(name).kind != "number":
+        cause = f"`{name}` must hold lengths of time, as numbers"
+        raise DataError(Diagnostic(cause, "use the same unit as the fit", place=selection.dataset.name))
+    values = selection.values(name)
+    for broken, fault in (
+        (np.isnan(values), "missing"),
+        (values < 0, "negative"),
+        (np.isinf(values), "infinite"),
+    ):
+        if broken.any():
+            where = f"on {counted(int(broken.sum()), 'row')}: {selection.locate(broken)}"
+            raise DataError(Diagnostic(f"`{name}` is {fault} {where}", "give a time of 0 or more"))
+    return values

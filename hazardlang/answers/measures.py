@@ -56,7 +56,7 @@ class Measure:
         coarse = measure(small)
         for knob, finest in knobs.items():
             while True:
-                finer = replace(small, **{knob: getattr(small, knob) + 1})  # type: ignore[arg-type]
+                finer = replace(small, **{knob: getattr(small, knob) + 1})
                 fine = measure(finer)
                 if np.allclose(coarse, fine, tolerance, 0, equal_nan=True):
                     break
@@ -91,7 +91,8 @@ def turning_time(population: Population, who: Ints, horizon: Floats) -> Floats:
         for cause in doubtful:
             negative = central.hazard(who[asked], times, cause)[0] * times < -1e-9
             found[asked[negative]] = times[negative]
-    return found + population.origin(who)
+    found += population.origin(who)
+    return found
 
 
 def _survival(population: Population, spent: Floats) -> Floats:

@@ -6,12 +6,11 @@ from dataclasses import replace
 
 import numpy as np
 
-from hazardlang.answers.mixing import mixing
-from hazardlang.answers.quantity import Quantity, posterior_band, wald_band
+from hazardlang.answers.quantity import Quantity, finite, posterior_band, wald_band
 from hazardlang.arrays import Floats
 from hazardlang.bind.ledger import Ledger
 from hazardlang.estimate.estimate import Estimate
-from hazardlang.estimate.posterior import Posterior
+from hazardlang.estimate.posterior import Posterior, convergence
 from hazardlang.ir.node import Node
 from hazardlang.ir.normalise import normalise
 from hazardlang.kernel.kernel import Kernel
@@ -83,5 +82,5 @@ def effect_table(ledger: Ledger, result: Estimate | Posterior, level: float) -> 
 def of_draws(draws: Floats, level: float) -> list[Quantity]:
     """From chains by draws by quantities."""
     found = posterior_band(draws.reshape(-1, draws.shape[-1]), level).quantities()
-    measures = map(mixing, np.moveaxis(draws, -1, 0))
-    return [replace(one, rhat=rhat, ess=ess) for one, (rhat, ess) in zip(found, measures, strict=True)]
+    rhats, sizes = (map(finite, measure.tolist()) for measure in convergence(draws))
+    return [replace(one, rhat=rhat, ess=ess) for one, rhat, ess in zip(found, rhats, sizes, strict=True)]

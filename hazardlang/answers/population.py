@@ -8,7 +8,7 @@ value and then its gradient. Whatever is linear can ignore the difference.
 from __future__ import annotations
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, lru_cache
 
@@ -40,7 +40,8 @@ class Population:
     Questions name cohorts, and times since the cohort's ENTRY if it has `entered`. `variates` pairs
     the standard variate of each effect that is integrated out with its log density. `level` and
     `fineness` set the quadrature over time and over those. With `paired`, cohort `k` is at draw
-    `k // cohorts`, so that each draw can be asked about a time of its own.
+    `k // cohorts`, so that each draw can be asked about a time of its own. Where the table is only a
+    sample of the rows, `elsewhere` gives the `jets` of each part of them.
     """
 
     curve: Curve
@@ -54,6 +55,7 @@ class Population:
     level: int = 0
     fineness: int = 0
     paired: Paired | None = None
+    elsewhere: Callable[[Population, Ints, Floats, list[Node]], list[list[Floats]]] | None = None
 
     @property
     def cohorts(self) -> int:
@@ -61,7 +63,7 @@ class Population:
 
     @property
     def mixed(self) -> bool:
-        return bool(self.variates) or (self.shares is not None and len(self.shares) > 1)
+        return bool(self.variates) or self.shares is not None
 
     @property
     def depth(self) -> int:
@@ -101,7 +103,7 @@ class Population:
         if self.shares is None:
             return small
         rows = evenly(len(self.shares), members)
-        return replace(small, table=self.table.take(rows), shares=self.shares[rows])
+        return replace(small, table=self.table.take(rows), shares=self.shares[rows], elsewhere=None)
 
     def cumhaz(self, who: Ints, elapsed: Floats) -> Floats:
         return self._evaluate(who, elapsed, self._spent(None), None)[0]
@@ -149,29 +151,30 @@ class Population:
         if not len(who):
             return [np.empty((self.depth, 0)) for _ in nodes[self.mixed :]]
         times = elapsed + self.origin(who) if self.entered else elapsed
+        if self.elsewhere is None:
+            return self.jets(who, times, nodes)[self.mixed :]
+        parts = zip(*self.elsewhere(self, who, times, nodes), strict=True)
+        return mix(*(of_jets(np.stack(jets, axis=-1), self.sloped) for jets in parts))[1:]
+
+    def jets(self, who: Ints, times: Floats, nodes: list[Node]) -> list[Floats]:
+        """Of these expressions, in blocks. In a mixture, they are the log mass, H, and perhaps h."""
         size = _BLOCK_ROWS // (8 << self.level if self.approximate else 1)
         size = max(16, min(size, _BLOCK_SLOPES // self.depth if self.sloped else size))
-        members = len(self._grid[1]) * (1 if self.shares is None else len(self.shares))
-        step, pieces = max(1, size // members), math.ceil(members / size)
+        members = np.arange(len(self._grid[1]) * (1 if self.shares is None else len(self.shares)))
+        step = max(1, size // len(members))
+        pieces = [members[first : first + size] for first in range(0, len(members), size)]
+        blocks = [
+            (slice(first, first + step), piece) for first in range(0, len(who), step) for piece in pieces
+        ]
 
-        def work(blocks: Sequence[int]) -> list[list[Floats]]:
-            found = []
-            for block in blocks:
-                asked, first = (
-                    slice(block // pieces * step, (block // pieces + 1) * step),
-                    block % pieces * size,
-                )
-                found.append(
-                    self._block(who[asked], times[asked], np.arange(first, min(first + size, members)), nodes)
-                )
-            return found
+        def work(share: Sequence[tuple[slice, Ints]]) -> list[list[Floats]]:
+            return [self._block(who[asked], times[asked], piece, nodes) for asked, piece in share]
 
-        blocks = range(math.ceil(len(who) / step) * pieces)
         shares = [work(blocks)] if self.shares is None else in_shares(work, blocks)
         jets = [_joined(parts, 1) for parts in zip(*(b for share in shares for b in share), strict=True)]
-        if pieces > 1:
-            jets = mix(*(of_jets(jet.reshape(len(jet), -1, pieces), self.sloped) for jet in jets))
-        return jets[self.mixed :]
+        if len(pieces) == 1:
+            return jets
+        return mix(*(of_jets(jet.reshape(len(jet), -1, len(pieces)), self.sloped) for jet in jets))
 
     def _block(self, who: Ints, times: Floats, members: Ints, nodes: list[Node]) -> list[Floats]:
         """Some members of each cohort, mixed into one."""
@@ -191,20 +194,16 @@ class Population:
         )
         if self.paired:
             nodes, table = self.paired.bind(nodes, table, (who // self.cohorts).repeat(len(members)))
-        order = int(self.sloped)
-        kernels = [
-            None if node is ZERO and self.mixed and not k else Kernel(node, table, order, level=self.level)
-            for k, node in enumerate(nodes)
-        ]
+        weighed = not self.mixed or nodes[0] is not ZERO
+        kernels = [Kernel(node, table, int(self.sloped), level=self.level) for node in nodes[not weighed :]]
         chunks, step = [], max(1, _BLOCK_VALUES // table.size // (8 if self.approximate else 1))
         for first in range(0, len(self.points), step):
-            points = self.points[first : first + step]
-            terms = [kernel and of_rows(kernel, points, self.sloped, shape) for kernel in kernels]
+            terms = [of_rows(k, self.points[first : first + step], self.sloped, shape) for k in kernels]
             if self.mixed:
-                mass = Term(offset) if terms[0] is None else Term(terms[0].value + offset, terms[0].pull)
-                chunks.append(mix(mass, *filter(None, terms[1:])))
+                mass = terms.pop(0) if weighed else Term(np.zeros(1))
+                chunks.append(mix(Term(mass.value + offset, mass.pull), *terms))
             else:
-                chunks.append([term.alone() for term in filter(None, terms)])
+                chunks.append([term.alone() for term in terms])
         return [_joined(parts, 0) for parts in zip(*chunks, strict=True)]
 
 

@@ -184,26 +184,26 @@ class _Profile:
             at, (value, gradient) = self.objective(point, order), outward(point)
             force = stiffness * (target - value)
             at.value -= force * (target - value) / 2
-            if order and np.isfinite(gradient).all():
-                # The function's own curvature is learnt from its gradients, by symmetric rank-one updates.
-                for before, old in last:
-                    missed = gradient - old - bend @ (point - before)
-                    along = missed @ (point - before)
-                    if abs(along) > 1e-3 * np.linalg.norm(missed * self.units) * np.linalg.norm(
-                        (point - before) / self.units
-                    ):
-                        bend[:] += np.outer(missed, missed) / along
-                last[:] = [(point, gradient)]
             if order:
+                for before, old in last:
+                    _learn_curvature(bend, point - before, gradient - old, self.units)
+                last[:] = [(point, gradient)]
                 at.gradient = at.gradient + force * gradient
                 at.hessian = at.hessian - stiffness * np.outer(gradient, gradient) + force * bend
             return at
 
         start, fallback = (np.where(self.held, self.released, point) for point in (guess, safe))
         here = sprung(start, 2)
-        if not here.value > self.top - 5 * self.reach**2 or not here.finite:
-            if (there := sprung(fallback, 2)).value > here.value or not here.finite:
-                start, here = fallback, there
+        if not (here.finite and here.value > self.top - 5 * self.reach**2):
+            there = sprung(fallback, 2)
+            start, here = (start, here) if here.finite and here.value > there.value else (fallback, there)
         summit = climb(sprung, start, self.units, tolerance=1e-8, iterations=150, at=here)
         gone = outward(summit.point)[0]
         return summit, gone, self.top - summit.value - stiffness * (target - gone) ** 2 / 2
+
+
+def _learn_curvature(bend: Floats, step: Floats, change: Floats, units: Floats) -> None:
+    """A symmetric rank-one update of a Hessian, from how the gradient changed over a step."""
+    missed = change - bend @ step
+    if abs(missed @ step) > 1e-3 * np.linalg.norm(missed * units) * np.linalg.norm(step / units):
+        bend += np.outer(missed, missed) / (missed @ step)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Iterator
 from dataclasses import dataclass
 from statistics import NormalDist
 from typing import Any, Literal
@@ -40,12 +41,15 @@ class Quantity:
     def __getitem__(self, name: str) -> Any:
         return vars(self)[name]
 
+    def get(self, name: str, default: Any = None) -> Any:
+        return vars(self).get(name, default)
+
     def keys(self) -> list[str]:
         """The fields of its JSON entry. With this, `dict(quantity)` works."""
         sampled = ["rhat", "ess"] if self.ess is not None else []
         return ["estimate", "se", "lower", "upper", *sampled, *(["note"] if self.note else [])]
 
-    def __iter__(self) -> Any:
+    def __iter__(self) -> Iterator[str]:
         return iter(self.keys())
 
     def to_dict(self) -> dict[str, Any]:
@@ -70,9 +74,13 @@ class Band:
     def quantities(self) -> list[Quantity]:
         columns = (array.ravel().tolist() for array in self.arrays)
         return [
-            Quantity(value, *(None if math.isnan(number) else number for number in others))
-            for value, *others in zip(*columns, strict=True)
+            Quantity(value, _known(se), _known(lower), _known(upper))
+            for value, se, lower, upper in zip(*columns, strict=True)
         ]
+
+
+def _known(number: float) -> float | None:
+    return None if math.isnan(number) else number
 
 
 def finite(number: float | None) -> float | None:
@@ -116,4 +124,4 @@ def posterior_band(draws: Floats, level: float) -> Band:
             # np.quantile would make NaN of two infinite draws.
             between = np.where(before == after, before, before + (after - before) * (place % 1))
             ends.append(np.where(np.isnan(ordered[..., -1]), np.nan, between))
-        return Band(ordered.mean(axis=-1), ordered.std(axis=-1, ddof=count > 1), *ends)
+        return Band(ordered.mean(axis=-1), ordered.std(axis=-1, ddof=count > 1), ends[0], ends[1])

@@ -75,4 +75,6 @@ def record_of(fit: Fit) -> dict[str, Any]:
         record["divergences"] = int(result.divergences)
         record["loo"] = {name: finite(value) for name, value in result.loo.items()}
         record["priors"] = dict(result.priors)
+        for entry in (*record["parameters"].values(), *record["reports"].values()):
+            entry |= {"rhat": entry.get("rhat"), "ess": entry.get("ess")}
     return record

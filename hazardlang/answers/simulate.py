@@ -17,7 +17,7 @@ from hazardlang.diagnostics import Diagnostic, FitError
 from hazardlang.estimate.objective import in_shares
 from hazardlang.ir.node import Node
 from hazardlang.kernel.kernel import Kernel
-from hazardlang.kernel.table import Table
+from hazardlang.kernel.table import Table, tally
 from hazardlang.likelihood.rows import ENTRY, UNTIL
 
 _BLOCK_ROWS = 16_384
@@ -107,7 +107,7 @@ def _draw_variates(
     first_spells: Mask | None,
     rng: np.random.Generator,
 ) -> Population:
-    """Draws from each density on a fine grid, as the likelihood sees it: among groups that got into the data."""
+    """Draws from each density on a fine grid, among the groups that would get into the data."""
     densities = dict(population_of(bound, population.table, population.points).variates)
     population = replace(population, table=population.table.extend(dict.fromkeys(densities, 0.0)))
     late = np.flatnonzero((entry > 0) if first_spells is None else (entry > 0) & first_spells)
@@ -118,9 +118,9 @@ def _draw_variates(
         return replace(population, table=population.table.extend({variate: values}))
 
     def log_selection(trial: Population, codes: Ints, count: int) -> Floats:
-        survived = np.bincount(codes[late], -trial.cumhaz(late, entry[late])[0], count)
+        survived = tally(codes[late], -trial.cumhaz(late, entry[late])[0], count)
         before, by_then = (Measure("cumhaz")(trial, closed, end[closed])[0] for end in (entry, until))
-        return survived + np.bincount(codes[closed], np.log(-np.expm1(before - by_then)), count)
+        return survived + tally(codes[closed], np.log(-np.expm1(before - by_then)), count)
 
     for block in bound.ledger.random * (_SWEEPS if selected and len(densities) > 1 else 1):
         variate, codes = variate_of(block), groups[block.name]
