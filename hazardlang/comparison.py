@@ -14,12 +14,12 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from hazardlang import progress
-from hazardlang.answers.quantity import Quantity
+from hazardlang.answers.quantity import Quantity, What
 from hazardlang.arrays import Floats, Ints
 from hazardlang.bind.selection import columns_used
 from hazardlang.data import read
 from hazardlang.diagnostics import Diagnostic, HazardError, Source, Span, UsageError, listing
-from hazardlang.fit import Fit, Method, What
+from hazardlang.fit import Fit, Method
 from hazardlang.model import Model, load
 from hazardlang.present.account import roles_as_read
 from hazardlang.present.groups import split
@@ -201,7 +201,9 @@ def _with_answers(entry: Entry, fit: Fit, times: tuple[float, ...], by: str) -> 
         found = answers[group.label] = {}
         for what, at, names in questions:
             try:
-                found.update(zip(names, group.curve(fit, what, np.array(at)).quantities(), strict=True))
+                band = group.curve(fit, what, np.array(at))
+                found.update(zip(names, band.quantities(), strict=True))
+                problems += [f"{note}." for note in band.notes if np.isnan(band.estimate).any()]
             except HazardError as error:
                 problems.append(f"{listing(names)}: {error.diagnostics[0].cause}")
     return replace(entry, answers=answers, problems=tuple(dict.fromkeys(problems)))

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+import re
 from collections.abc import Mapping
 from typing import TYPE_CHECKING
 
@@ -112,9 +113,13 @@ def priors(fit: Fit) -> Table | None:
             rows.append([name, as_written(declaration.prior.span)])
         elif isinstance(fit.result, Posterior) and name in fit.result.priors:
             spelt = fit.result.priors[name]
-            rows.append([name, spelt if "default" in spelt else f"{spelt} (default)"])
+            spelt = spelt.removesuffix(" (default)")
+            # A predictor's defaults differ by element, and come as `label ~ prior, label ~ prior`.
+            own = re.findall(r"(.+?) ~ (\w+\([^()]*\))(?:, |$)", spelt)
+            pairs = [(f"{name}[{label}]", prior) for label, prior in own] or [(name, spelt)]
+            rows += [[element, f"{prior} (default)"] for element, prior in pairs]
         rows += [[f"{name}[{label}]", prior] for label, prior in element_priors(declaration).items()]
-    return Table(["parameter", "prior"], rows, "ll") if rows else None
+    return Table(["parameter", "prior"], rows, "ll").abridged(_IN_JSON) if rows else None
 
 
 def element_priors(declaration: Parameter | Linear) -> dict[str, str]:

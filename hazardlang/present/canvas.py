@@ -37,7 +37,8 @@ _STYLE: Any = {
     "grid.color": "#e6e6e6",
     "grid.linewidth": 0.6,
     "axes.axisbelow": True,
-    "legend.frameon": False,
+    "legend.edgecolor": "none",
+    "legend.framealpha": 0.75,
     "legend.fontsize": 9,
     "lines.linewidth": 1.6,
     "text.usetex": False,
@@ -83,7 +84,7 @@ def literal(text: str) -> str:
 
 def caption(figure: Figure, sentences: Sequence[str]) -> None:
     """Small print under the plot, so that it explains itself wherever it is pasted."""
-    lines = textwrap.fill(visible(" ".join(filter(None, sentences))), int(figure.get_figwidth() * 17))
+    lines = textwrap.fill(visible(" ".join(filter(None, sentences))), int(figure.get_figwidth() * 18))
     figure.supxlabel(lines, x=0.012, ha="left", fontsize=7.5, color="#555555", parse_math=False)
 
 

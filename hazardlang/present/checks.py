@@ -61,9 +61,9 @@ def probability(scene: Scene) -> Figure:
             stretch(points[place][1]),
             "o",
             color=colour(place),
-            ms=3.5,
+            ms=5 if len(times) < 150 else 3,
             mec="white",
-            mew=0.3,
+            mew=0.3 if len(times) < 150 else 0,
         )
     scene.frame(axes, f"Share with the event, on {name} paper")
     low, high = stretch(np.array([shares.min(initial=0.1) / 2, shares.max(initial=shares.min(initial=0.1))]))
@@ -128,6 +128,6 @@ def residuals(scene: Scene) -> Figure:
     )
     axes.grid()
     legend(axes, scene.column, loc="upper left")
-    sentence = "If the model is right, the steps follow the diagonal until few rows remain"
+    sentence = "If the model is right, the lines follow the diagonal until few rows remain"
     caption(figure, [scene.about_data(sentence, pinned=False)])
     return figure

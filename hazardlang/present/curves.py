@@ -40,8 +40,7 @@ def survival(scene: Scene) -> Figure:
     figure = new_figure(HEIGHT + (below + 0.3 if counted else 0))
     panels = figure.subplots(1 + counted, squeeze=False, height_ratios=[3.4, below][: 1 + counted])[:, 0]
     axes = panels[0]
-    for place, group in enumerate(scene.groups):
-        draw_band(axes, scene.times, group.curve(fit, "survival", scene.times), colour(place), group.label)
+    bands = scene.draw_fit(axes, "survival")
     censored = [np.unique(own.lower[np.isinf(own.upper)]) for own in scene.observed]
     marked = counted and 0 < sum(map(len, censored)) <= _MOST_MARKS and not fit.census.entered
     for place in range(len(scene.observed)):
@@ -56,20 +55,27 @@ def survival(scene: Scene) -> Figure:
     if counted:
         _numbers_at_risk(scene, panels[1], axes)
     data = f"Thin lines: {scene.estimator}" + (", with a tick at each censored time" if marked else "")
-    caption(figure, [scene.about_fit(), scene.about_data(data)])
+    caption(figure, [scene.about_fit(bands), scene.about_data(data)])
     return figure
 
 
 def _numbers_at_risk(scene: Scene, table: Axes, above: Axes) -> None:
     start, end = scene.span
     above.locator_params(axis="x", nbins=8 if scene.fit.census.subjects < 100_000 else 6)
-    ticks = np.array([tick for tick in above.get_xticks() if start <= tick <= end])
+    ticks = np.array(
+        [tick for tick in above.get_xticks() if start <= tick <= min(end, scene.fit.census.last_time)]
+    )
+    moments = np.where(ticks == start, np.nextafter(start, np.inf) if start else 0, ticks)
     for place, outcomes in enumerate(scene.observed):
-        for tick, count in zip(ticks, outcomes.at_risk(ticks, outcomes.count), strict=True):
-            table.text(tick, place, f"{count:,.0f}", ha="center", va="center", color=colour(place), size=8.5)
+        for tick, count in zip(ticks, outcomes.at_risk(moments, outcomes.count), strict=True):
+            table.text(
+                tick, place, f"{count:,.0f}", ha="center", va="center_baseline", color=colour(place), size=8.5
+            )
+    # A bare number would be read as one of the counts.
+    labels = [f"{scene.column} {g.label}" if g.label[:1].isdigit() else g.label for g in scene.groups]
     table.set(xlim=scene.span, ylim=(len(scene.groups) - 0.5, -0.5), xticks=[], frame_on=False)
-    table.set_yticks(range(len(scene.groups)), [literal(group.label) for group in scene.groups], size=8.5)
-    table.tick_params(length=0, pad=8 + 2.5 * len(f"{scene.fit.census.subjects:,}"))
+    table.set_yticks(range(len(scene.groups)), [*map(literal, labels)], size=8.5)
+    table.tick_params(length=0, pad=12 + 2.5 * len(f"{scene.fit.census.subjects:,}"))
     for place, label in enumerate(table.get_yticklabels()):
         label.set_color(colour(place))
     table.set_title("Number at risk", size=8.5, pad=4)
@@ -78,9 +84,7 @@ def _numbers_at_risk(scene: Scene, table: Axes, above: Axes) -> None:
 def cumhaz(scene: Scene) -> Figure:
     figure = new_figure()
     axes = figure.subplots()
-    bands = [group.curve(scene.fit, "cumhaz", scene.times) for group in scene.groups]
-    for place, (group, band) in enumerate(zip(scene.groups, bands, strict=True)):
-        draw_band(axes, scene.times, band, colour(place), group.label)
+    bands = scene.draw_fit(axes, "cumhaz")
     for place, outcomes in enumerate(scene.observed):
         steps = minus_log(scene.survival(place))
         if outcomes.simple:
@@ -92,7 +96,7 @@ def cumhaz(scene: Scene) -> Figure:
     _fit_in_view(axes, bands)
     legend(axes, scene.column)
     data = "Thin lines: " + scene.estimator.replace("Kaplan–Meier", "Nelson–Aalen")
-    caption(figure, [scene.about_fit(), scene.about_data(data)])
+    caption(figure, [scene.about_fit(bands), scene.about_data(data)])
     return figure
 
 
@@ -123,21 +127,26 @@ def hazard(scene: Scene) -> Figure:
     figure, panels = _panels([cause or "" for cause in causes])
     shown = False
     for number, (axes, cause) in enumerate(zip(panels, causes, strict=True)):
-        bands = [group.curve(scene.fit, "hazard", scene.times, cause) for group in scene.groups]
-        for place, (group, band) in enumerate(zip(scene.groups, bands, strict=True)):
-            draw_band(axes, scene.times, band, colour(place), group.label)
+        bands = scene.draw_fit(axes, "hazard", cause)
         _fit_in_view(axes, bands, skip=5)
         for place, outcomes in enumerate(scene.observed):
             if _has_counts(outcomes, cause) and (rates := outcomes.rates(number if cause else None)):
-                axes.hlines(rates[1], rates[0][:-1], rates[0][1:], color=colour(place), linewidth=0.8)
+                middles, reach = (rates[0][1:] + rates[0][:-1]) / 2, np.diff(rates[0]) / 2
+                axes.errorbar(
+                    middles, rates[1], xerr=reach, fmt="o", color=colour(place), ms=3, elinewidth=0.5
+                )
                 axes.set_ylim(
                     0, min(max(axes.get_ylim()[1], 1.05 * rates[1].max()), 1.5 * axes.get_ylim()[1])
                 )
                 shown = True
         scene.frame(axes, "Excess hazard" if relative(scene.fit.bound.model) else "Hazard")
     legend(panels[0], scene.column)
-    data = scene.about_data("Thin lines: events divided by time at risk", pinned=False) if shown else ""
-    caption(figure, [scene.about_fit(), data])
+    data = (
+        scene.about_data("Points: events divided by time at risk, over the span of each bar", pinned=False)
+        if shown
+        else ""
+    )
+    caption(figure, [scene.about_fit(bands), data])
     return figure
 
 
@@ -151,9 +160,7 @@ def incidence(scene: Scene) -> Figure:
     figure, panels = _panels([cause or "" for cause in causes], sharey=True)
     shown = False
     for number, (axes, cause) in enumerate(zip(panels, causes, strict=True)):
-        for place, group in enumerate(scene.groups):
-            band = group.curve(scene.fit, "incidence", scene.times, cause)
-            draw_band(axes, scene.times, band, colour(place), group.label)
+        bands = scene.draw_fit(axes, "incidence", cause)
         for place, outcomes in enumerate(scene.observed):
             if cause is None:
                 steps = scene.survival(place)
@@ -173,7 +180,7 @@ def incidence(scene: Scene) -> Figure:
     panels[0].set_ylim(bottom=0)
     legend(panels[0], scene.column)
     data = "Thin lines: " + ("Aalen–Johansen" if causes[0] else scene.estimator)
-    caption(figure, [scene.about_fit(), scene.about_data(data) if shown else ""])
+    caption(figure, [scene.about_fit(bands), scene.about_data(data) if shown else ""])
     return figure
 
 

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from hazardlang.answers.quantity import Band
+from hazardlang.answers.quantity import Band, What
 from hazardlang.arrays import Floats, Ints
 from hazardlang.bind.covariates import hazard_expressions
 from hazardlang.bind.observations import Observations, evenly
@@ -19,7 +19,7 @@ from hazardlang.diagnostics import DataError, Diagnostic, UsageError, counted
 from hazardlang.present.text import number
 
 if TYPE_CHECKING:
-    from hazardlang.fit import Fit, What
+    from hazardlang.fit import Fit
 
 MOST_GROUPS = 10
 _FEW_LEVELS, _FEW_NUMBERS = 6, 4

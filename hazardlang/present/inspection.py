@@ -114,7 +114,7 @@ def _bounds(limits: Limits, names: list[str]) -> str:
 
     def spell(end: Node) -> str:
         if names and not end.needs & PARAMETERS:
-            return brief(float(evaluate(end, {}.__getitem__)))
+            return brief(float(evaluate(end, lambda leaf: np.nan)))
         return to_text(rewrite(end, named))
 
     lower, upper = (end and spell(end) for end in (limits.lower, limits.upper))

@@ -11,11 +11,21 @@ from functools import cached_property
 import numpy as np
 
 from hazardlang.arrays import Floats, Ints, Mask
-from hazardlang.bind.observations import Observations, evenly
+from hazardlang.bind.observations import Observations
 from hazardlang.kernel.table import tally
 
-_MOST_CELLS = 300
+_MOST_CELLS = 400
 _MOST_SWEEPS, _SETTLED = 3_000, 1e-8
+
+
+def _spread_out(times: Floats, most: int) -> Ints:
+    """The places of at most `most` ordered times, with no wide gap by rank, by time or in either tail."""
+    size = len(times)
+    if size <= most:
+        return np.arange(size)
+    by_rank, tail = np.linspace(0, size - 1, most // 2), np.geomspace(1, size / 2, most // 8)
+    by_time = np.searchsorted(times, np.linspace(times[0], times[-1], most // 4))
+    return np.unique(np.concatenate([by_rank, by_time, tail - 1, size - tail]).round().astype(np.intp))
 
 
 @dataclass(frozen=True)
@@ -31,11 +41,7 @@ class Steps:
         return np.append(self.initial, self.values)[np.searchsorted(self.times, times, side="right")]
 
     def thinned(self, most: int) -> Steps:
-        """At most about `most` steps, with both tails kept whole, as they are where the large steps are."""
-        size, tail = len(self.times), most // 8
-        if size <= most:
-            return self
-        kept = np.unique(np.r_[:tail, evenly(size, most - 2 * tail), size - tail : size])
+        kept = _spread_out(self.times, most)
         return Steps(self.starts[kept], self.times[kept], self.values[kept], self.initial)
 
     def outline(self, first: float, last: float) -> tuple[Floats, Floats]:
@@ -140,7 +146,7 @@ class Outcomes:
         counts = self.exact if cause is None else self.exact & (self.cause == cause)
         if not counts.any():
             return None
-        times, pieces = self.lower[counts], int(np.clip(np.sqrt(self.count[counts].sum()) / 1.5, 1, 16))
+        times, pieces = self.lower[counts], int(np.clip(np.sqrt(self.count[counts].sum()) / 2, 1, 16))
         shares = np.arange(1, pieces) / pieces
         inner = np.quantile(times, shares, weights=self.weight[counts], method="inverted_cdf")
         edges = np.unique(np.r_[self.entry.min(), inner, self.last])
@@ -162,8 +168,7 @@ def _turnbull(outcomes: Outcomes) -> Steps:
     """The self-consistent estimate, over cells between the times in the data, or a grid if those are many."""
     ends = np.concatenate([outcomes.lower, outcomes.upper, outcomes.entry, outcomes.until])
     edges = np.unique(ends[(ends > 0) & np.isfinite(ends)])
-    edges = edges[np.linspace(0, len(edges) - 1, min(len(edges), _MOST_CELLS)).round().astype(np.intp)]
-    edges = np.r_[0, edges, np.inf]
+    edges = np.r_[0, edges[_spread_out(edges, _MOST_CELLS)], np.inf]
     size = len(edges)
 
     def spans(low: Floats, high: Floats) -> tuple[Ints, Ints, Floats]:

@@ -60,7 +60,7 @@ def draw_overlay(
         caption(
             figure,
             [
-                "Models are listed best first, and averaged over the rows.",
+                "Models are listed best first.",
                 dotted,
                 best.about_data(f"Black: {best.estimator}"),
             ],

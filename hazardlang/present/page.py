@@ -45,7 +45,10 @@ def html_table(table: Table | None) -> str:
         return ""
     columns = [[row[k] for row in table.rows] for k in range(len(table.align))]
     classes = ["" if align == "l" else ' class="number"' for align in table.align]
-    padded = [on_the_point(c, "\u2007") if a == "." else c for c, a in zip(columns, table.align, strict=True)]
+    padded = [
+        on_the_point(c, "\u2007", "\u2008") if a == "." else c
+        for c, a in zip(columns, table.align, strict=True)
+    ]
     rows = [("th", table.header), *(("td", row) for row in zip(*padded, strict=True))]
     lines = [
         f"<tr>{''.join(tag(cell, *pair) for pair in zip(row, classes, strict=True))}</tr>"

@@ -27,10 +27,9 @@ def coefficients(fit: Fit) -> Figure:
     """A panel for each declaration, since they share no scale."""
     blocks = [block for block in fit.bound.ledger.blocks.values() if not block.random]
     panels = [names for block in blocks if (names := _of_interest(block))] or [b.names for b in blocks]
-    total, shown, room = sum(map(len, panels)), [], _MOST_ROWS
-    for names in panels[:_MOST_PANELS]:
-        shown.append(names[: max(room, 3)])
-        room -= len(shown[-1])
+    total, panels = sum(map(len, panels)), panels[:_MOST_PANELS]
+    room = max(k for k in range(_MOST_ROWS + 1) if sum(min(k, len(names)) for names in panels) <= _MOST_ROWS)
+    shown = [names[:room] for names in panels]
     count = sum(map(len, shown))
     figure = new_figure(0.6 + 0.27 * count + 0.45 * len(shown), 7.2)
     grid = figure.subplots(len(shown), squeeze=False, height_ratios=[len(names) + 0.4 for names in shown])
@@ -96,7 +95,7 @@ def trace(fit: Fit) -> Figure:
         left.spines["left"].set_visible(False)
         one = fit.params[name]
         right.set_title(
-            f"R-hat {number(one.rhat)}, ESS {number(one.ess, 1)}", loc="right", size=8, color=FAINT
+            f"R-hat {one.rhat or np.nan:.3f}, ESS {number(one.ess, 1)}", loc="right", size=8, color=FAINT
         )
         right.set_xlim(0, draws.shape[1])
     grid[-1, 1].set_xlabel("Draw")
@@ -112,7 +111,9 @@ def energy(fit: Fit) -> Figure:
     figure = new_figure(3.6)
     axes = figure.subplots()
     for place, (label, values) in enumerate([("Marginal energy", marginal), ("Energy transition", moves)]):
-        axes.fill_between(*_density(values.ravel()), color=colour(place), alpha=0.4, linewidth=0, label=label)
+        axes.fill_between(
+            *_density(values.ravel(), values.std()), color=colour(place), alpha=0.4, linewidth=0, label=label
+        )
     axes.set(xlabel="Energy, centred", yticks=[], ylim=(0, None))
     axes.spines["left"].set_visible(False)
     axes.legend()
@@ -121,10 +122,10 @@ def energy(fit: Fit) -> Figure:
     return figure
 
 
-def _density(values: Floats) -> tuple[Floats, Floats]:
-    """A Gaussian kernel estimate over the range of the draws, reflected at its ends."""
+def _density(values: Floats, margin: float = 0) -> tuple[Floats, Floats]:
+    """A Gaussian kernel estimate over the range of the draws and a `margin`, reflected at its ends."""
     from scipy.ndimage import gaussian_filter1d
 
-    heights, edges = np.histogram(values, 160, density=True)
+    heights, edges = np.histogram(values, 160, (values.min() - margin, values.max() + margin), density=True)
     width = 0.9 * values.std() * len(values) ** -0.2 / (edges[1] - edges[0])
     return (edges[1:] + edges[:-1]) / 2, gaussian_filter1d(heights, max(width, 1))

@@ -8,6 +8,8 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
 
+import numpy as np
+
 from hazardlang.answers.quantity import Quantity, finite
 from hazardlang.diagnostics import FitError, HazardError, counted, listing
 from hazardlang.estimate.posterior import Posterior
@@ -56,6 +58,21 @@ class Entry:
         loss = self.fit.aic if self.fit and self.fit.aic is not None else -self.loo.get("elpd", math.nan)
         return math.inf if math.isnan(loss) else loss
 
+    def se_against(self, other: Entry) -> float | None:
+        """The standard error of the difference in elpd, from the differences on each unit."""
+        mine, theirs = (entry.fit and entry.fit.result for entry in (self, other))
+        if not (isinstance(mine, Posterior) and isinstance(theirs, Posterior)) or other is self:
+            return None
+        if (
+            mine.pointwise is None
+            or theirs.pointwise is None
+            or mine.pointwise.shape != theirs.pointwise.shape
+        ):
+            return None
+        gaps = mine.pointwise - theirs.pointwise
+        counts = np.ones(len(gaps)) if mine.counts is None else mine.counts
+        return math.sqrt(counts @ (gaps - np.average(gaps, weights=counts)) ** 2)
+
 
 class Comparison:
     """`rankings` has a list, best first, for each set of fits to the same data. The largest comes first."""
@@ -103,7 +120,9 @@ class Comparison:
     def to_dict(self) -> dict[str, Any]:
         """What `--json` prints."""
         models = [
-            self._record(entry) | {"set": number, "rank": rank, "delta": finite(entry.loss - ranking[0].loss)}
+            self._record(entry)
+            | {"set": number, "rank": rank, "delta": finite(entry.loss - ranking[0].loss)}
+            | {"delta_se": finite(entry.se_against(ranking[0]))}
             for number, ranking in enumerate(self.rankings, 1)
             for rank, entry in enumerate(ranking, 1)
         ]
@@ -142,11 +161,9 @@ class Comparison:
     def _blocks(self) -> Iterator[str | Table]:
         for ranking in self.rankings:
             fit = self.fits[ranking[0].name]
-            kind = "relative survival, " if account.relative(fit.bound.model) else ""
-            yield (
-                f"{counted(len(ranking), 'model')} fitted by {account.METHODS[self.method]} ({kind}"
-                f"{fit.census.source}, {account.data_as_read(fit.census)})"
-            )
+            kind = " (relative survival)" if account.relative(fit.bound.model) else ""
+            title = f"{counted(len(ranking), 'model')} fitted by {account.METHODS[self.method]}{kind}"
+            yield f"{title}\n{account.data_as_read(fit.census)}"
             yield from self._tables(ranking)
         if self.failures:
             yield Table(
@@ -155,12 +172,12 @@ class Comparison:
 
     def _tables(self, ranking: list[Entry]) -> Iterator[str | Table]:
         """One table if the answers fit beside the ranking, and otherwise one more for each group."""
-        criteria = ["LOO elpd", "se", "behind"] if self.method == "bayes" else ["AIC", "ΔAIC", "BIC"]
+        criteria = ["LOO elpd", "behind", "se of that"] if self.method == "bayes" else ["AIC", "ΔAIC", "BIC"]
         header, rows = ["model", "parameters", "log-lik", *criteria], []
         for entry in ranking:
             fit, behind = self.fits[entry.name], entry.loss - ranking[0].loss
             values = (
-                [entry.loo.get("elpd"), entry.loo.get("se"), behind]
+                [entry.loo.get("elpd"), behind, entry.se_against(ranking[0])]
                 if fit.aic is None
                 else [fit.aic, behind, fit.bic]
             )
@@ -180,7 +197,9 @@ class Comparison:
             )
 
     def summary(self) -> str:
-        blocks = [paragraph(block) if isinstance(block, str) else block for block in self._blocks()]
+        blocks = [
+            "\n".join(map(paragraph, b.split("\n"))) if isinstance(b, str) else b for b in self._blocks()
+        ]
         return stacked(*blocks, "\n".join(paragraph(note, "note: ") for note in self.notes))
 
     def __repr__(self) -> str:
@@ -190,7 +209,8 @@ class Comparison:
         from hazardlang.present.page import fragment, html_notes, html_table, tag
 
         blocks = [
-            tag("p", block) if isinstance(block, str) else html_table(block) for block in self._blocks()
+            tag("p", block.replace("\n", ", on ")) if isinstance(block, str) else html_table(block)
+            for block in self._blocks()
         ]
         return fragment(*blocks, html_notes(self.notes))
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import TYPE_CHECKING
@@ -9,10 +10,11 @@ from typing import TYPE_CHECKING
 import numpy as np
 from matplotlib.axes import Axes
 
+from hazardlang.answers.quantity import Band, What
 from hazardlang.arrays import Floats
 from hazardlang.diagnostics import Diagnostic, UsageError
 from hazardlang.present.account import relative
-from hazardlang.present.canvas import FAINT, literal
+from hazardlang.present.canvas import FAINT, colour, draw_band, literal
 from hazardlang.present.groups import Group, covariates, default_column, split
 from hazardlang.present.nonparametric import Outcomes, Steps
 from hazardlang.present.text import brief, percent
@@ -22,6 +24,7 @@ if TYPE_CHECKING:
     from hazardlang.fit import Fit, Given
 
 _POINTS, _MOST_STEPS = 200, 1_200
+_VOID = 1e4
 
 
 @dataclass(frozen=True)
@@ -95,6 +98,24 @@ class Scene:
     def extrapolates(self) -> bool:
         return self.span[1] > self.fit.census.last_time
 
+    def draw_fit(self, axes: Axes, what: What, cause: str | None = None) -> list[Band]:
+        """Each group's curve, with its band."""
+        bands = []
+        for place, group in enumerate(self.groups):
+            band = group.curve(self.fit, what, self.times, cause)
+            # Long before the first event, an interval on the log scale can span a hundred powers of ten.
+            risk, most = (
+                (1 - band.estimate, 1 - band.lower) if what == "survival" else (band.estimate, band.upper)
+            )
+            void = np.logical_and.accumulate(most > _VOID * risk)
+            bands.append(
+                replace(
+                    band, lower=np.where(void, np.nan, band.lower), upper=np.where(void, np.nan, band.upper)
+                )
+            )
+            draw_band(axes, self.times, bands[-1], colour(place), group.label)
+        return bands
+
     def survival(self, place: int) -> Steps:
         """A group's own curve. Truncated rows show only a part, whose ends are pinned to the fit."""
         outcomes = self.observed[place]
@@ -109,15 +130,16 @@ class Scene:
         corners = steps.thinned(_MOST_STEPS).outline(outcomes.entry.min(), outcomes.last)
         axes.plot(*corners, color=shade, linewidth=0.8, label=label)
 
-    def about_fit(self, banded: bool = True) -> str:
+    def about_fit(self, bands: Sequence[Band] = ()) -> str:
         fit, kind = self.fit, "credible" if self.fit.method == "bayes" else "confidence"
         averaged = set(covariates(fit)) - {self.column, *(self.given or {})}
         return (
             "Thick lines: the fit"
             + (f" at {settings(self.given)}" if self.given else "")
             + (", averaged over the rows" if averaged else "")
-            + (f", with pointwise {percent(fit.level)} {kind} bands." if banded else ".")
+            + f", with pointwise {percent(fit.level)} {kind} bands."
             + (" Dotted: the end of follow-up." if self.extrapolates else "")
+            + "".join([f" Note: {note}." for band in bands for note in band.notes][:1])
         )
 
     def about_data(self, sentence: str, pinned: bool = True) -> str:

@@ -7,10 +7,11 @@ import textwrap
 import unicodedata
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from itertools import groupby
 
 ABSENT = "-"
 _WIDTH = 100
-_MOST_ROWS, _ROWS_KEPT = 60, 40
+_MOST_ROWS, _ENDS = 60, 8
 _REORDERING = frozenset("\u202a\u202b\u202c\u202d\u202e\u2066\u2067\u2068\u2069\u2028\u2029")
 
 
@@ -60,12 +61,19 @@ class Table:
     footnote: str = ""
 
     def abridged(self, pointer: str) -> Table:
-        """A very long table's first and last rows. `pointer` says where to find the others."""
+        """In a very long table, each long vector keeps its ends. `pointer` says where the rest is."""
         if len(self.rows) <= _MOST_ROWS:
             return self
-        half, gap = _ROWS_KEPT // 2, ["...", *[""] * (len(self.align) - 1)]
-        footnote = f"{len(self.rows) - _ROWS_KEPT:,} rows are not shown; {pointer}."
-        return Table(self.header, [*self.rows[:half], gap, *self.rows[-half:]], self.align, footnote)
+        rows: list[Sequence[str]] = []
+        gap, hidden = ["...", *[""] * (len(self.align) - 1)], 0
+        for _, run in groupby(self.rows, key=lambda row: row[0].partition("[")[0]):
+            vector = [*run]
+            if len(vector) > _MOST_ROWS // 2:
+                hidden += len(vector) - 2 * _ENDS
+                vector[_ENDS:-_ENDS] = [gap]
+            rows += vector
+        footnote = f"{hidden:,} rows are not shown; {pointer}." if hidden else ""
+        return Table(self.header, rows, self.align, footnote)
 
     def __str__(self) -> str:
         columns = []
@@ -79,11 +87,12 @@ class Table:
         return "\n".join([*lines, self.footnote] if self.footnote else lines)
 
 
-def on_the_point(cells: Sequence[str], filler: str = " ") -> list[str]:
-    """Pads numbers on the right, so that their decimal points line up."""
+def on_the_point(cells: Sequence[str], digit: str = " ", point: str = " ") -> list[str]:
+    """Pads numbers on the right, so that their points line up. `digit` and `point` are blanks that wide."""
     tails = [len(cell) - cell.index(".") if "." in cell else 0 for cell in cells]
     longest = max(tails, default=0)
-    return [cell + filler * (longest - tail) for cell, tail in zip(cells, tails, strict=True)]
+    blank = (point + digit * longest)[:longest]
+    return [cell + blank[tail:] for cell, tail in zip(cells, tails, strict=True)]
 
 
 def _width(text: str) -> int:

@@ -70,8 +70,8 @@ def test_control_characters_do_not_reach_the_terminal():
 def test_a_long_table_is_abridged():
     data = {"time": np.arange(1, 201), "event": np.ones(200), "g": np.arange(200) % 100}
     text = hz.compile("param rate[g] > 0\nh(t) = rate[g]").fit(data).summary()
-    assert text.count("\nrate[") == 40
-    assert "60 rows are not shown; --json has them all" in text
+    assert text.count("\nrate[") == 16
+    assert "84 rows are not shown; --json has them all" in text
 
 
 def test_group_effects_are_abridged(examples):
