@@ -2,19 +2,20 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping
+import importlib
+from collections.abc import Mapping
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
 
 from hazardlang import progress
 from hazardlang.arrays import Floats
-from hazardlang.estimate.objective import cores
 from hazardlang.targets.pymc.density import Density
+from hazardlang.targets.pymc.workers import Report, run_jobs
 
 _BAR = 24
-_ROWS_FOR_THREADS = 12_000  # with fewer, chains in threads only queue for the interpreter
 _STATISTICS = {
     "diverging": "diverging",
     "energy": "energy",
@@ -37,8 +38,12 @@ class Plan:
 
 @dataclass(frozen=True)
 class Chains:
-    """`coordinates` are chains by draws by the density's. `statistics` have ArviZ's names."""
+    """Arrays are chains by draws. `draws` are on the free scale, and `statistics` have ArviZ's names.
 
+    `coordinates` are the density's dense ones.
+    """
+
+    draws: Floats
     coordinates: Floats
     statistics: Mapping[str, Any]
 
@@ -48,9 +53,27 @@ class Chains:
 
 
 def run_chains(density: Density, plan: Plan, random: np.random.Generator, doing: str) -> Chains:
-    shape = (plan.chains, plan.draws)
-    if not density.size:
-        return Chains(np.empty((*shape, 0)), {"diverging": np.zeros(shape, dtype=np.bool_)})
+    def show(share: float) -> None:
+        progress.update(f"{doing} [{'#' * int(_BAR * share):<{_BAR}}] {share:.0%}")
+
+    importlib.import_module("nutpie")  # once, and not in each worker
+    chains = run_jobs([partial(_chain, density, plan, own) for own in random.spawn(plan.chains)], show)
+    stacked = {name: np.stack([chain[name] for chain in chains]) for name in chains[0]}
+    return Chains(stacked.pop("draws"), stacked.pop("coordinates"), stacked)
+
+
+def _chain(density: Density, plan: Plan, random: np.random.Generator, report: Report) -> dict[str, Any]:
+    if density.size:
+        trace = _nuts(density, plan, int(random.integers(2**31)), report)
+        coordinates = trace["posterior"]["z"].values[0]
+        statistics = {ours: trace["sample_stats"][theirs].values[0] for ours, theirs in _STATISTICS.items()}
+    else:
+        coordinates, statistics = np.empty((plan.draws, 0)), {"diverging": np.zeros(plan.draws, np.bool_)}
+    draws = np.array([density.free(z, random) for z in coordinates])
+    return {"draws": draws, "coordinates": coordinates[:, : len(density.dense)], **statistics}
+
+
+def _nuts(density: Density, plan: Plan, seed: int, report: Report) -> Any:
     import nutpie
     from nutpie.compiled_pyfunc import from_pyfunc
 
@@ -73,28 +96,18 @@ def run_chains(density: Density, plan: Plan, random: np.random.Generator, doing:
             start /= 2
         return start
 
-    def recorder(*seeds: int) -> Callable[[Floats], dict[str, Floats]]:
-        return keep
-
+    layout = [np.dtype(np.float64)], [(density.size,)], ["z"]
     model = from_pyfunc(
-        density.size,
-        lambda: log_density,
-        recorder,
-        [np.dtype(np.float64)],
-        [(density.size,)],
-        ["z"],
-        make_initial_point_fn=scatter,
+        density.size, lambda: log_density, lambda *seeds: keep, *layout, make_initial_point_fn=scatter
     )
-    heavy = max(term.kernel.size for term in density.terms) >= _ROWS_FOR_THREADS / 2
     sampler = nutpie.sample(
         model,
-        chains=plan.chains,
+        chains=1,
         tune=plan.tune,
         draws=plan.draws,
         target_accept=plan.acceptance,
         maxdepth=plan.depth,
-        seed=int(random.integers(2**31)),
-        cores=min(cores(), plan.chains) if heavy else 1,
+        seed=seed,
         save_warmup=False,
         progress_bar=False,
         # When it blocks, nutpie answers Ctrl-C with the draws so far.
@@ -103,13 +116,9 @@ def run_chains(density: Density, plan: Plan, random: np.random.Generator, doing:
     try:
         while True:
             try:
-                trace = sampler.wait(timeout=0.2)
-                break
+                return sampler.wait(timeout=0.2)
             except TimeoutError:
-                share = done / (plan.chains * (plan.tune + plan.draws))
-                progress.update(f"{doing} [{'#' * int(_BAR * share):<{_BAR}}] {share:.0%}")
+                report(done / (plan.tune + plan.draws))
     except BaseException:
         sampler.cancel()
         raise
-    statistics = {ours: trace["sample_stats"][theirs].values for ours, theirs in _STATISTICS.items()}
-    return Chains(trace["posterior"]["z"].values, statistics)

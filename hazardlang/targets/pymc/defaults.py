@@ -85,8 +85,7 @@ def _arguments(pilot: Pilot, block: Block, family: str) -> list[Floats]:
             owner is None
             or len(centre) > 1
             or _in_likelihood(pilot, block)
-            or owner.random
-            and argument != "spread"
+            or (owner.random and argument != "spread")
         ):
             continue
         middle, breadth = (np.zeros(1), _effect_width(pilot)) if owner.random else _place(pilot, owner)

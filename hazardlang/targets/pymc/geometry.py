@@ -16,6 +16,7 @@ from hazardlang.kernel.quadrature import FINEST_LEVEL
 from hazardlang.targets.pymc.conjugate import find_conjugates
 from hazardlang.targets.pymc.density import Density
 from hazardlang.targets.pymc.layers import MOST_DENSE, choose_layers, free_centre_and_spread
+from hazardlang.targets.pymc.overall import loosen
 from hazardlang.targets.pymc.pilot import Pilot, spread_of
 from hazardlang.targets.pymc.selection import selection_terms
 from hazardlang.targets.pymc.terms import Term, add_up, likelihood_terms, prior_terms
@@ -38,7 +39,7 @@ class Geometry:
         bound, observations = self._pilot.problem.bound, self._pilot.problem.observations
         return [*likelihood_terms(bound, observations, level), *selection_terms(bound, observations, level)]
 
-    def finer_level(self, level: int, points: Floats) -> int:
+    def finer_level(self, level: int, points: Floats, error: float = _QUADRATURE_ERROR) -> int:
         """The first level of quadrature from this one on that the next agrees with at `points`."""
         problem, roles = self._pilot.problem, self._pilot.problem.observations.roles
         selects = self._ledger.random and (roles.entry is not None or roles.until is not None)
@@ -46,7 +47,7 @@ class Geometry:
         for finer in range(level, FINEST_LEVEL + 2) if problem.approximate or selects else ():
             terms = self.data_terms(finer)
             values = np.array([add_up(terms, point)[0] for point in points])
-            if before is not None and not (np.abs(values - before) > _QUADRATURE_ERROR).any():
+            if before is not None and not (np.abs(values - before) > error + 1e-13 * np.abs(values)).any():
                 return finer - 1
             before = values
         if before is not None:
@@ -74,7 +75,15 @@ class Geometry:
         origin = start.copy()
         origin[layered] = 0
         density = Density(terms, conjugates, layers, dense, np.setdiff1d(layered, dense), origin, spread)
-        return self._settle(density, head, data) if density.size else density
+        if not density.size:
+            return density
+        density = self._settle(density, head, data)
+        self._require_proper(density)
+        if len(loosened := loosen(density, head)) > len(layers):
+            density = replace(density, layers=loosened)
+            density = density.moved(_climb(density))
+            density = density.moved(np.zeros(density.size), spread_of(_curvature(density)))
+        return density
 
     def _settle(self, density: Density, head: Ints, data: Sequence[Term]) -> Density:
         """Fits the layers to the data, climbs and whitens, until none of them changes much."""
@@ -100,7 +109,6 @@ class Geometry:
         if not np.isfinite(density(centre)[0]):
             cause = "the posterior density is zero or undefined at every starting value that was tried"
             raise FitError(Diagnostic(cause, "check that each prior's arguments stay valid: bound them"))
-        self._require_proper(density)
         return density
 
     def _require_proper(self, density: Density) -> None:

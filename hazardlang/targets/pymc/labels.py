@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 from collections.abc import Container, Mapping
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
 from hazardlang.arrays import Floats
 from hazardlang.bind.ledger import Block, Ledger
-from hazardlang.check.model import Linear
+from hazardlang.check.model import Linear, Parameter
 from hazardlang.targets.pymc.loo import Loo
 
 OBSERVED = "event_time"
@@ -18,6 +19,18 @@ OBSERVED = "event_time"
 def unused(name: str, taken: Container[str]) -> str:
     """No variable or dimension of ours may share a name with one of the user's."""
     return unused(name + "_", taken) if name in taken else name
+
+
+def with_effects(ledger: Ledger) -> Ledger:
+    """The same positions, with the random effects named and rescaled like any other parameter."""
+    return Ledger(
+        [
+            replace(block, declaration=replace(block.declaration, random=False))
+            if isinstance(block.declaration, Parameter)
+            else block
+            for block in ledger.blocks.values()
+        ]
+    )
 
 
 def variable_name(ledger: Ledger, block: Block) -> str:
@@ -40,11 +53,12 @@ def coordinates(ledger: Ledger) -> dict[str, list[str]]:
 
 
 def inference_data(
-    ledger: Ledger, declared: Floats, statistics: Mapping[str, Any], loo: Loo, times: Floats
+    ledger: Ledger, draws: Floats, statistics: Mapping[str, Any], loo: Loo, times: Floats
 ) -> Any:
     """An InferenceData from ArviZ 0, or a DataTree from ArviZ 1."""
     import arviz
 
+    declared = with_effects(ledger).declare(draws)
     observed, posterior, dims = unused(OBSERVED, ledger.blocks), {}, {}
     for block in ledger.blocks.values():
         name, values = variable_name(ledger, block), declared[..., block.first : block.positions.stop]

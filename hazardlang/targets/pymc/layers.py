@@ -42,7 +42,7 @@ class Layer(Protocol):
 
 
 @dataclass(frozen=True)
-class _Evidence:
+class Evidence:
     """What the data say of each element, or of each of `axes`, if their log-likelihood were quadratic.
 
     Its slope, with the elements at their prior's centre, is `pull - own * centre + cross @ point[head]`.
@@ -67,7 +67,7 @@ class Standardised:
     prior: PriorTerm
     centre: Kernel
     variance: Kernel
-    evidence: _Evidence
+    evidence: Evidence
 
     @property
     def positions(self) -> Ints:
@@ -123,7 +123,7 @@ class Standardised:
         pull = here + precision * place - cross @ point[head]
         if not np.isfinite(pull).all():
             return self
-        return replace(self, evidence=_Evidence(precision, pull, precision * ones, cross, head, axes))
+        return replace(self, evidence=Evidence(precision, pull, precision * ones, cross, head, axes))
 
     def _axes(self, curvature: Floats) -> tuple[Floats | None, Floats]:
         """Directions that both the prior and the data treat as independent, and the precision along each."""
@@ -187,9 +187,9 @@ def _layers(ledger: Ledger, priors: Sequence[PriorTerm], start: Floats) -> Itera
             whole = size == len(prior.block.positions) - 1 <= MOST_DENSE
             if hierarchical and whole and not prior.arguments[1].needs & DATA:
                 first, sigma = map(ledger.to_free, (Node("coef", (), prior.block.first), prior.arguments[1]))
-                yield _standardised(prior, first, sigma, _Evidence(axes=np.tri(size))), prior.inputs
+                yield _standardised(prior, first, sigma, Evidence(axes=np.tri(size))), prior.inputs
         elif (hierarchical and family.name != "Uniform") or (prior.block.random and size > MOST_DENSE):
-            yield _standardised(prior, *free_centre_and_spread(ledger, prior), _Evidence()), prior.inputs
+            yield _standardised(prior, *free_centre_and_spread(ledger, prior), Evidence()), prior.inputs
 
 
 def free_centre_and_spread(ledger: Ledger, prior: PriorTerm) -> tuple[Node, Node]:
@@ -204,6 +204,6 @@ def free_centre_and_spread(ledger: Ledger, prior: PriorTerm) -> tuple[Node, Node
     return replace_in(free, {_Z: ZERO}), replace_in(derivative(free, _Z), {_Z: ZERO})
 
 
-def _standardised(prior: PriorTerm, centre: Node, spread: Node, evidence: _Evidence) -> Standardised:
+def _standardised(prior: PriorTerm, centre: Node, spread: Node, evidence: Evidence) -> Standardised:
     kernels = (Kernel(simplify(node), prior.table, 1) for node in (centre, spread**2))
     return Standardised(prior, next(kernels), next(kernels), evidence)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 import warnings
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 
@@ -16,17 +16,14 @@ from hazardlang.arrays import Floats
 from hazardlang.bind.ledger import Ledger
 from hazardlang.bind.observations import evenly
 from hazardlang.diagnostics import Diagnostic, FitError, counted, listing
-from hazardlang.estimate.penalty import PriorTerm
 from hazardlang.estimate.posterior import Posterior, Sampling, convergence
 from hazardlang.estimate.problem import Problem
 from hazardlang.estimate.validity import check_fitted_curve
-from hazardlang.ir.normalise import normalise
-from hazardlang.kernel.kernel import Kernel
 from hazardlang.targets.pymc.chains import Chains, Plan, run_chains
 from hazardlang.targets.pymc.defaults import all_priors
 from hazardlang.targets.pymc.density import Density
 from hazardlang.targets.pymc.geometry import Geometry
-from hazardlang.targets.pymc.labels import inference_data
+from hazardlang.targets.pymc.labels import inference_data, with_effects
 from hazardlang.targets.pymc.loo import Loo, leave_one_out
 from hazardlang.targets.pymc.pilot import Pilot, fit_pilot, spread_of
 
@@ -34,7 +31,7 @@ _ACCEPTANCES = (0.85, 0.95, 0.99, 0.998)
 _MOST_RUNS, _MOST_DRAWS = 5, 16_000
 _RHAT, _ESS = 1.01, 400
 # Reports are checked later, so the parameters must clear the bar with room to spare.
-_WANTED_RHAT, _WANTED_ESS = 1.007, 800
+_WANTED_RHAT, _WANTED_ESS = 1.007, 600
 _APART = 1.2  # an R-hat that no shortage of draws explains
 _FEW_DIVERGENCES = 5e-4
 
@@ -42,7 +39,6 @@ _FEW_DIVERGENCES = 5e-4
 @dataclass(frozen=True)
 class _Run:
     chains: Chains
-    draws: Floats
     rhat: Floats
     ess: Floats
 
@@ -77,17 +73,16 @@ def sample_posterior(problem: Problem, sampling: Sampling) -> Posterior:
             if (finer := geometry.finer_level(level, np.array(around))) == level:
                 run = _sample(density, sampling, random)
                 notes = [*_judge(ledger, run, sampling)]
-                points = run.draws.reshape(-1, run.draws.shape[-1])
+                points = run.chains.draws.reshape(-1, run.chains.draws.shape[-1])
                 if (finer := geometry.finer_level(level, points[evenly(len(points), 12)])) == level:
                     break
             level = finer
         notes += [*pilot.notes, *_check_curves(pilot, points[:, : ledger.size])]
-        loo = leave_one_out(bound, observations, run.draws, level)
+        loo = leave_one_out(bound, observations, run.chains.draws, level)
         notes += _remarks(problem, loo)
-        declared = _declare(ledger, priors, run.draws)
-        idata = inference_data(ledger, declared, run.chains.statistics, loo, observations.last_seen)
+        idata = inference_data(ledger, run.chains.draws, run.chains.statistics, loo, observations.last_seen)
     return Posterior(
-        run.draws,
+        run.chains.draws,
         loo.loglik,
         run.chains.divergences,
         loo.summary,
@@ -106,8 +101,7 @@ def _sample(density: Density, sampling: Sampling, random: np.random.Generator) -
     for attempt in range(_MOST_RUNS):
         found = run_chains(density, plan, random, "sampling again" if attempt else "sampling")
         progress.update("checking the chains")
-        free = np.array([[density.free(z, random) for z in chain] for chain in found.coordinates])
-        run = _Run(found, free, *convergence(free))
+        run = _Run(found, *convergence(found.draws))
         _DEBUG(plan, run)
         apart = np.nanmax(run.rhat, initial=0) > _APART and draws >= 100
         extendable = sampling.draws is None and plan.draws < _MOST_DRAWS
@@ -125,12 +119,14 @@ def _sample(density: Density, sampling: Sampling, random: np.random.Generator) -
 
 
 def _DEBUG(plan, run):
-    import os, sys, time
+    import os
+    import sys
+    import time
 
     if os.environ.get("HZDEBUG"):
         s = run.chains.statistics
         print(
-            f"   {time.process_time():.1f}",
+            f"   {time.monotonic() % 1000:.1f}",
             plan,
             "div",
             run.chains.divergences,
@@ -141,19 +137,18 @@ def _DEBUG(plan, run):
 
 def _whiten(density: Density, coordinates: Floats) -> Density:
     """By the draws themselves, which know the posterior better than its mode does."""
-    points = coordinates.reshape(-1, density.size)
-    dense = points[:, : len(density.dense)]
-    if not 0 < 50 * dense.shape[1] <= len(points):
+    dense = np.concatenate([*coordinates])
+    if not 0 < 50 * dense.shape[1] <= len(dense):
         return density
     spread = np.linalg.inv(spread_of(np.atleast_2d(np.cov(dense.T)))).T
-    moved = density.moved(np.median(points, axis=0), spread)
+    moved = density.moved(np.append(np.median(dense, axis=0), np.zeros(len(density.loose))), spread)
     return moved if np.isfinite(moved(np.zeros(density.size))[0]) else density
 
 
 def _judge(ledger: Ledger, run: _Run, sampling: Sampling) -> Iterator[str]:
     """Raises FitError, or yields notes. Chains that the user kept short need only agree."""
-    names = [name for block in ledger.blocks.values() for name in block.names]
-    divergences, (chains, draws, _) = run.chains.divergences, run.draws.shape
+    names = with_effects(ledger).names
+    divergences, (chains, draws, _) = run.chains.divergences, run.chains.draws.shape
     doubtful = ~((run.rhat <= _RHAT) & (run.ess >= _ESS))
     worst = int(np.argmax(np.where(doubtful, np.nan_to_num(run.rhat, nan=np.inf), 0)))
     finding = f"{names[worst]} has an R-hat of {run.rhat[worst]:.3f} and {run.ess[worst]:.0f} effective draws"
@@ -185,7 +180,7 @@ def _judge(ledger: Ledger, run: _Run, sampling: Sampling) -> Iterator[str]:
 
 
 def _where_divergent(run: _Run) -> int:
-    ranks = run.draws.reshape(-1, run.draws.shape[-1]).argsort(axis=0).argsort(axis=0)
+    ranks = run.chains.draws.reshape(-1, run.chains.draws.shape[-1]).argsort(axis=0).argsort(axis=0)
     return int(
         np.abs(ranks[run.chains.statistics["diverging"].ravel()].mean(axis=0) - len(ranks) / 2).argmax()
     )
@@ -206,13 +201,3 @@ def _remarks(problem: Problem, loo: Loo) -> Iterator[str]:
         yield "Weights are scaled to a mean of 1. The posterior has no sandwich correction for them."
     if roles.cluster is not None:
         yield "Under bayes, `cluster` only sets what LOO leaves out. To widen the intervals, use `random`."
-
-
-def _declare(ledger: Ledger, priors: Sequence[PriorTerm], draws: Floats) -> Floats:
-    """The ledger leaves random effects on the free scale."""
-    declared = ledger.declare(draws)
-    for prior in priors:
-        if prior.block.random and prior.limits:
-            value = Kernel(normalise(ledger.to_free(prior.own)), prior.table, 0)
-            declared[..., prior.positions] = value.values(draws)
-    return declared
