@@ -129,16 +129,10 @@ def curve_band(
                 band_of(ratio, cohorts.spread, fit.level, 0),
                 measure.horizon(populations[0], at, top),
             )
-        furthest = horizon.max(initial=0, keepdims=True)
-        turning = np.fmin.reduce(
-            [turning_time(p, np.zeros(1, dtype=np.intp), furthest)[0] for p in populations]
-        )
-    if np.isnan(turning):
+        found = [turning_time(p, who[:1], horizon.max(initial=0, keepdims=True)) for p in populations]
+        found += [turning_time(p, who, horizon, looks=np.ones(1)) for p in populations]
+    if np.isnan(turning := np.fmin.reduce(np.hstack(found), initial=np.nan)):
         return replace(band, notes=(NEVER[what],) if what in NEVER and np.isinf(band.estimate).any() else ())
-    # The sign was sampled coarsely, so look again on the way to each time that was asked about.
-    with np.errstate(all="ignore"):
-        found = np.fmin.reduce([turning_time(population, who, horizon) for population in populations])
-    turning = np.fmin.reduce([turning, *found])
     estimate, se, lower, upper = (np.where(horizon >= turning, np.nan, array) for array in band.arrays)
     return Band(estimate, se, lower, upper, (turns_negative(turning),))
 

@@ -2,23 +2,28 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 
 import numpy as np
 
 from hazardlang.answers.area import Integrand, area
+from hazardlang.answers.ends import final_area, final_cumhaz, final_hazard
 from hazardlang.answers.population import Population
 from hazardlang.answers.roots import reach
 from hazardlang.arrays import Floats, Ints
 from hazardlang.bind.observations import evenly
 from hazardlang.diagnostics import Diagnostic, FitError
+from hazardlang.estimate.objective import in_shares
 from hazardlang.ir.ranges import range_of
 from hazardlang.kernel.quadrature import FINEST_LEVEL
 
 _FINEST_GRID, _GOOD_ENOUGH = 8, 1e-4
-_LOOKS = 12  # times at which the hazard's sign is checked, on the way to each answer
+_BLOCK_ROWS = 16_384
+# Where the hazard's sign is checked, as shares of the way to an answer.
+_LOOKS = np.array([1 / 8, 1 / 4, 1 / 2, *range(1, 9)]) / 8
+_STRAY = 0.025  # the share of a posterior's draws whose hazard may be negative, which no interval reaches
 
 
 @dataclass(frozen=True)
@@ -77,20 +82,25 @@ class Measure:
         return found
 
 
-def turning_time(population: Population, who: Ints, horizon: Floats) -> Floats:
+def turning_time(population: Population, who: Ints, horizon: Floats, looks: Floats = _LOOKS) -> Floats:
     """About the first time up to `horizon` at which the hazard is negative, or NaN if there is none."""
     found = np.full(len(who), np.nan)
     doubtful = [k for k, cause in enumerate(population.curve.causes) if range_of(cause.hazard).low < 0]
     if not doubtful:
         return found
-    central = replace(population, points=population.points.mean(axis=0, keepdims=True), sloped=False)
-    asked = np.flatnonzero(horizon > 0)
-    endless = np.isinf(horizon[asked])
-    for look in range(_LOOKS, 0, -1):
-        times = np.where(endless, population.typical * 3.0 ** (look - 2), horizon[asked] * (look / _LOOKS))
-        for cause in doubtful:
-            negative = central.hazard(who[asked], times, cause)[0] * times < -1e-9
-            found[asked[negative]] = times[negative]
+    some = replace(population, points=population.points[evenly(len(population.points), 80)], sloped=False)
+
+    def look(starts: Sequence[int]) -> None:
+        for start in starts:
+            asked = start + np.flatnonzero(horizon[start : start + _BLOCK_ROWS] > 0)
+            endless = np.isinf(horizon[asked])
+            for k, share in reversed([*enumerate(looks)]):
+                times = np.where(endless, population.typical * 3.0 ** (k - 1), horizon[asked] * share)
+                for cause in doubtful:
+                    negative = (some.hazard(who[asked], times, cause) * times < -1e-9).mean(axis=0) > _STRAY
+                    found[asked[negative]] = times[negative]
+
+    in_shares(look, range(0, len(who), _BLOCK_ROWS))
     found += population.origin(who)
     return found
 
@@ -98,46 +108,6 @@ def turning_time(population: Population, who: Ints, horizon: Floats) -> Floats:
 def _survival(population: Population, spent: Floats) -> Floats:
     alive = np.exp(-population.values(spent))
     return np.vstack([alive, np.where(alive == 0, 0, -alive * spent[1:])]) if population.sloped else alive
-
-
-def _over_all_times(
-    population: Population,
-    who: Ints,
-    at: Floats,
-    curve: Callable[[Population, Ints, Floats], Floats],
-    rate: bool,
-) -> Floats:
-    """No formula is evaluated at 0 or at infinity: a `rate` has a limit at both, and H is 0 at 0."""
-    inside = (at > 0) & (at < np.inf) | (rate and population.entered) & (at == 0)
-    if inside.all():
-        return curve(population, who, at)
-    jet = np.zeros((population.depth, len(who)))
-    jet[:, inside] = curve(population, who[inside], at[inside])
-    jet[:, ~(at >= 0)] = np.nan
-    for chosen, last in (
-        (np.isposinf(at), population.far),
-        (rate & (at == 0) & ~inside, population.typical * 1e-100),
-    ):
-        if chosen.any():
-            jet[:, chosen] = _limit(population, who[chosen], last, curve)
-    return jet
-
-
-def _limit(
-    population: Population, who: Ints, last: float, curve: Callable[[Population, Ints, Floats], Floats]
-) -> Floats:
-    """Where a curve is heading, along times that run out to `last`."""
-    ladder = population.typical * (last / population.typical) ** (0.5 ** np.arange(5, -1, -1))
-    seen = np.array([curve(population.plain(), who, np.full(len(who), time)) for time in ladder])
-    for k in range(1, len(seen)):
-        seen[k] = np.where(np.isnan(seen[k]), seen[k - 1] * (1 + np.isinf(seen[k - 1])), seen[k])
-    level = np.abs(seen[-1] - seen[-2]) <= 1e-5 * np.abs(seen[-2])
-    value = np.where(level, seen[-1], np.where(seen[-1] >= seen[-2], np.inf, 0 * seen[-1]))
-    if not population.sloped:
-        return value
-    # The gradient is taken as soon as the curve is there, before any part of it overflows.
-    arrived = (np.abs(seen - value) <= 1e-12 * np.abs(value)).argmax(axis=0)[0]
-    return np.vstack([value, np.where(level, curve(population, who, ladder[arrived])[1:], 0)])
 
 
 def _cumhaz(population: Population, who: Ints, at: Floats, cause: int | None) -> Floats:
@@ -148,11 +118,27 @@ def _cumhaz(population: Population, who: Ints, at: Floats, cause: int | None) ->
             return area(population, who, at, partial(population.hazard, cause=cause), fades=False)
         return population.own_cumhaz(who, at, cause)
 
-    return _over_all_times(population, who, at, curve, rate=False)
+    if (inside := (at > 0) & (at < np.inf)).all():
+        return curve(population, who, at)
+    jet = np.tile(np.where(at == 0, 0, np.nan), (population.depth, 1))
+    jet[:, inside] = curve(population, who[inside], at[inside])
+    if (endless := np.isposinf(at)).any():
+        jet[:, endless] = final_cumhaz(population, who[endless], curve, cause)
+    return jet
 
 
 def _hazard(population: Population, who: Ints, at: Floats, cause: int | None) -> Floats:
-    return _over_all_times(population, who, at, partial(Population.hazard, cause=cause), rate=True)
+    if (inside := ((at >= 0) if population.entered else (at > 0)) & (at < np.inf)).all():
+        return population.hazard(who, at, cause)
+    jet = np.full((population.depth, len(who)), np.nan)
+    jet[:, inside] = population.hazard(who[inside], at[inside], cause)
+    for chosen, last in (
+        (np.isposinf(at), population.far),
+        ((at == 0) & ~inside, population.typical * 1e-100),
+    ):
+        if chosen.any():
+            jet[:, chosen] = final_hazard(population, who[chosen], last, cause)
+    return jet
 
 
 def _density(population: Population, cause: int | None) -> Integrand:
@@ -173,20 +159,8 @@ def _incidence(population: Population, who: Ints, at: Floats, cause: int | None)
 def _rmst(population: Population, who: Ints, at: Floats, cause: int | None) -> Floats:
     jet = area(population, who, at, lambda who, times: _survival(population, population.cumhaz(who, times)))
     if (endless := np.isposinf(at)).any():
-        jet[:, endless] += _tail(population, who[endless])
+        jet[:, endless] += final_area(population, who[endless])
     return np.where(at >= 0, jet, np.nan)
-
-
-def _tail(population: Population, who: Ints) -> Floats:
-    """The area under S past `far`, where it has either vanished or falls as a power of t."""
-    far = population.far
-    spent, rate = population.both(who, np.full(len(who), far))
-    alive = _survival(population, spent)
-    excess = far * population.values(rate) - 1
-    tail = far * alive / excess
-    if population.sloped:
-        tail[1:] -= tail[:1] * far * rate[1:] / excess
-    return np.where(population.values(alive) > 1e-200, np.where(excess > 1e-9, tail, np.inf), 0)
 
 
 def _quantile(population: Population, who: Ints, at: Floats, cause: int | None) -> Floats:

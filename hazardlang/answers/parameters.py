@@ -31,7 +31,8 @@ def parameter_table(ledger: Ledger, result: Estimate | Posterior, level: float) 
         draws = ledger.declare(result.draws[..., : ledger.size])
         return dict(zip(ledger.names, of_draws(draws, level), strict=True))
     values = declared_point(ledger, result)
-    errors = np.linalg.norm(ledger.push(result.point, result.spread), axis=1)
+    # Unlike a sum of squares, this does not overflow for a parameter such as 1e200.
+    errors = np.hypot.reduce(ledger.push(result.point, result.spread), axis=1, initial=0)
     band = wald_band(values, errors, level)
     for positions, limits in ledger.bounded:
         span = limits.range(ledger.with_ranges)
@@ -56,7 +57,8 @@ def covariance_of(ledger: Ledger, result: Estimate | Posterior) -> Floats:
         draws = ledger.declare(points_of(result)[:, : ledger.size])
         return np.atleast_2d(np.cov(draws, rowvar=False))
     spread = ledger.push(result.point, result.spread)
-    return np.where(result.held | result.held[:, None], np.nan, spread @ spread.T)
+    with np.errstate(all="ignore"):
+        return np.where(result.held | result.held[:, None], np.nan, spread @ spread.T)
 
 
 def effect_table(ledger: Ledger, result: Estimate | Posterior, level: float) -> dict[str, Quantity]:

@@ -21,7 +21,7 @@ from hazardlang.bind.observations import evenly
 from hazardlang.estimate.objective import in_shares
 from hazardlang.ir.algebra import add, scale
 from hazardlang.ir.integrate import TYPICAL_TIME
-from hazardlang.ir.node import ZERO, Node, find
+from hazardlang.ir.node import ZERO, Node, call, find
 from hazardlang.ir.ranges import POSITIVE, assume
 from hazardlang.kernel.kernel import Kernel
 from hazardlang.kernel.quadrature import is_exact
@@ -31,6 +31,8 @@ from hazardlang.likelihood.rows import ENTRY, TIME
 
 _BLOCK_ROWS, _BLOCK_VALUES, _BLOCK_SLOPES = 16_384, 32_768, 2_000_000
 _START, _STOP = assume(ENTRY, POSITIVE), assume(TIME, POSITIVE)
+_LATE = 20  # typical times
+_MIDDLE = assume(call("min", TIME, TYPICAL_TIME), POSITIVE)
 
 
 @dataclass(frozen=True, eq=False)
@@ -106,21 +108,26 @@ class Population:
         return replace(small, table=self.table.take(rows), shares=self.shares[rows], elsewhere=None)
 
     def cumhaz(self, who: Ints, elapsed: Floats) -> Floats:
-        return self._evaluate(who, elapsed, self._spent(None), None)[0]
+        return self._evaluate(who, elapsed, self._spent(elapsed), None)[0]
 
     def own_cumhaz(self, who: Ints, elapsed: Floats, cause: int) -> Floats:
         """Of one cause, where nothing is mixed."""
-        return self._evaluate(who, elapsed, self._spent(cause), None)[0]
+        return self._evaluate(who, elapsed, self._spent(elapsed, cause), None)[0]
 
     def hazard(self, who: Ints, elapsed: Floats, cause: int | None = None) -> Floats:
-        spent = self._spent(None) if self.mixed else None
+        spent = self._spent(elapsed) if self.mixed else None
         return self._evaluate(who, elapsed, spent, _hazard(self.curve, cause))[-1]
 
     def both(self, who: Ints, elapsed: Floats, cause: int | None = None) -> list[Floats]:
         """H of all causes, and h of this one."""
-        return self._evaluate(who, elapsed, self._spent(None), _hazard(self.curve, cause))
+        return self._evaluate(who, elapsed, self._spent(elapsed), _hazard(self.curve, cause))
 
-    def _spent(self, cause: int | None) -> Node:
+    def _spent(self, elapsed: Floats, cause: int | None = None) -> Node:
+        if self.approximate and not self.entered and (elapsed > _LATE * self.typical).any():
+            # One rule from 0 to a very late time would step over where the hazard is.
+            return add(
+                *(_accumulated(self.curve, *ends, cause) for ends in ((ZERO, _MIDDLE), (_MIDDLE, _STOP)))
+            )
         return _accumulated(self.curve, _START if self.entered else ZERO, _STOP, cause)
 
     @cached_property

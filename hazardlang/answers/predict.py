@@ -126,5 +126,8 @@ def _in_blocks(
                 row[block] = array
 
     in_shares(work, range(0, len(who), step))
-    furthest = found[4].reshape(-1, size).max(axis=0)
-    return found[:4].reshape(4, -1, size), turning_time(population, who[:size], furthest)
+    turning = turning_time(population, who[:size], found[4].reshape(-1, size).max(axis=0))
+    if len(at) > 1:
+        then = turning_time(population, who, found[4], looks=np.ones(1))
+        turning = np.fmin(turning, np.fmin.reduce(then.reshape(-1, size)))
+    return found[:4].reshape(4, -1, size), turning

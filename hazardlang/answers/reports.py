@@ -125,7 +125,7 @@ class Report:
             found = of_draws(jet.reshape(*result.draws.shape[:2], 1), level)[0]
         if np.isfinite(found.estimate):
             return found
-        note = self._notes[0] if self._notes else "not a finite number"
+        note = self._notes[0] if self._notes else "infinite" if np.isinf(found.estimate) else "undefined"
         if spread is None:
             note = f"in {np.mean(~np.isfinite(jet)):.1%} of the draws, {note}"
         return replace(found, note=note)

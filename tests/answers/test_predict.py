@@ -166,7 +166,8 @@ def test_the_command_writes_every_digit_and_no_formula(files):
 
 def test_the_command_writes_parquet_without_pandas(files, tmp_path):
     output = str(tmp_path / "out.parquet")
-    script = "import sys; from hazardlang.cli import main; main(standalone_mode=False); sys.exit('pandas' in sys.modules)"
+    script = "import sys; from hazardlang.cli import main; main(standalone_mode=False)"
+    script += "; sys.exit('pandas' in sys.modules)"
     subprocess.run(
         [sys.executable, "-c", script, "predict", *files, "--at", "1,5", "--id", "=id", "-o", output],
         check=True,

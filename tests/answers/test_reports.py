@@ -1,4 +1,5 @@
 import numpy as np
+import pandas as pd
 import pytest
 from answers.cases import (
     BENT,
@@ -21,6 +22,8 @@ from scipy.optimize import brentq
 from scipy.special import gamma, gammainc
 
 import hazardlang as hz
+from hazardlang.bind.census import take_census
+from hazardlang.estimate.posterior import Posterior
 
 DATA = trial()
 TREATED, AGE = DATA["arm"] == "B", DATA["age"]
@@ -296,3 +299,32 @@ def test_curves_for_plots():
         approx(effect.estimate),
         approx(effect.lower),
     )
+
+
+def test_survival_at_the_end_of_a_hazard_that_dies_away():
+    slow = fitted("param a > 0\nH(t) = a * (1 - (1 + t) ^ -0.2)")
+    agrees(slow, "S(inf)", lambda a: np.exp(-a))
+    integrated = fitted("param a\nparam b\nh(t) = exp(a + log(t) + b * sqrt(t))", cured=0.5)
+    agrees(integrated, "S(inf)", lambda a, b: np.exp(-12 * np.exp(a) / b**4), 1e-6)
+    assert fitted("param a > 0\nH(t) = a * log(1 + t)").report("S(inf)").estimate == 0
+
+
+def test_crossed_effects_are_both_integrated_out():
+    source = "param a\nrandom u[site] ~ Normal(0, 0.6)\nrandom v[arm] ~ Normal(0, 0.8)\n"
+    bound, observations = hz.compile(source + "h(t) = exp(a + u[site] + v[arm])").bind(DATA)
+    draws = np.random.default_rng(0).normal(-2, 0.1, (2, 20, 28))
+    fit = hz.Fit(bound, Posterior(draws, 0, 0, {}, {}), take_census(observations), "bayes", 0.95, "wald")
+    z, weights = np.polynomial.hermite_e.hermegauss(80)
+    for text, centre, sd in [
+        ("S(5)", draws[..., 0], 1),
+        ('S(5, arm = "B")', draws[..., 0] + draws[..., -1], 0.6),
+    ]:
+        survival = np.exp(-5 * np.exp(centre[..., None] + sd * z)) @ weights / weights.sum()
+        assert fit.report(text).estimate == approx(survival.mean(), 1e-4)
+
+
+def test_an_average_over_rows_that_stay_in_partitions():
+    frame = pytest.importorskip("dask.dataframe").from_pandas(pd.DataFrame(trial(150_000)), npartitions=3)
+    spread, whole = (hz.compile(WEIBULL).fit(data) for data in (frame, frame.compute()))
+    assert spread.problem.sampled
+    assert dict(spread.report('h(4, arm = "B")')) == approx(dict(whole.report('h(4, arm = "B")')), 1e-6)

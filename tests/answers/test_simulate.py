@@ -155,3 +155,9 @@ def test_the_command_takes_a_model_or_a_fit(tmp_path):
     for arguments, rows in zip([[str(model), *values], [str(fit)]], expected, strict=True):
         result = CliRunner().invoke(main, ["simulate", *arguments, str(new), "-n", "50", "--seed", "1"])
         pd.testing.assert_frame_equal(pd.read_csv(io.StringIO(result.stdout), dtype={"id": str}), rows)
+
+
+def test_times_that_crowd_against_a_threshold():
+    source = "param mu > 0\nparam shape > 0\nH(t) = (t - mu) ^ shape"
+    rows = simulated(source, {"mu": 100, "shape": 0.3}, n=20_000)
+    assert follows(rows["time"], stats.weibull_min(0.3, loc=100).cdf)
