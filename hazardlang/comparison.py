@@ -5,6 +5,7 @@ from __future__ import annotations
 import hashlib
 import math
 import os
+import re
 from collections import Counter
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
@@ -111,7 +112,9 @@ def _candidates(
         named = [(str(name), model) for name, model in models.items()]
     else:
         listed = [models] if isinstance(models, Model | str | os.PathLike) else [*models]
-        named = [(_name(model, k), model) for k, model in enumerate(listed, 1)]
+        paths = [_path(model) or f"model {k}" for k, model in enumerate(listed, 1)]
+        short = [PurePath(path).name for path in paths]
+        named = [*zip(short if len({*short}) == len({*paths}) else paths, listed, strict=True)]
     loaded = [(name, _load(model, observe)) for name, model in named]
     if standard is not None:
         first = next((model for _, model in loaded if isinstance(model, Model)), None)
@@ -129,11 +132,10 @@ def _candidates(
     return found
 
 
-def _name(model: object, place: int) -> str:
-    if not isinstance(model, Model | str | os.PathLike):
-        return f"model {place}"
-    path = model.checked.source.name if isinstance(model, Model) else os.fspath(model)
-    return f"model {place}" if path == "<model>" else PurePath(path).name
+def _path(model: object) -> str:
+    if isinstance(model, Model):
+        return "" if model.checked.source.name == "<model>" else model.checked.source.name
+    return str(model)
 
 
 def _load(model: object, observe: str | None) -> Model | HazardError:
@@ -153,7 +155,7 @@ def standard_models(terms: str, observe: str | None = None) -> dict[str, Model]:
     names = {}
     for name in ("eta", "shape", "sigma", "Q"):
         names[name] = name
-        while names[name] in terms:  # a column of that name must stay a column
+        while names[name] in re.findall(r"[\w.]+", terms):  # a column of that name must stay a column
             names[name] += "_"
     text = f"linear {names['eta']}: {terms}"
     linear = parse_statement(Span(Source("--standard", text), 0, len(text)))

@@ -172,7 +172,7 @@ class Comparison:
 
     def _tables(self, ranking: list[Entry]) -> Iterator[str | Table]:
         """One table if the answers fit beside the ranking, and otherwise one more for each group."""
-        criteria = ["LOO elpd", "behind", "se of that"] if self.method == "bayes" else ["AIC", "ΔAIC", "BIC"]
+        criteria = ["LOO elpd", "behind", "its se"] if self.method == "bayes" else ["AIC", "ΔAIC", "BIC"]
         header, rows = ["model", "parameters", "log-lik", *criteria], []
         for entry in ranking:
             fit, behind = self.fits[entry.name], entry.loss - ranking[0].loss

@@ -40,7 +40,10 @@ def sampled(weibull):
         loglik=-158.0,
         divergences=0,
         loo={"elpd": -159.5, "se": 14.25, "p": 2.9, "high_k": 0},
-        priors={"eta": "Normal(0, 10)", "shape": "LogNormal(0, 2)"},
+        priors={
+            "eta": "Intercept ~ Normal(5, 9), metastized=yes ~ Normal(0, 4) (default)",
+            "shape": "LogNormal(0, 2)",
+        },
         idata={"sample_stats": {"energy": random.gamma(3, size=(4, 250))}},
     )
     return replace(weibull, result=posterior, method="bayes")

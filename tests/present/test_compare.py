@@ -1,5 +1,6 @@
 import json
 import math
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -7,6 +8,7 @@ import pytest
 from scipy import stats
 
 import hazardlang as hz
+from hazardlang.present.ranking import Comparison, Entry
 
 FLAT = "param rate > 0\nh(t) = rate"
 
@@ -124,3 +126,14 @@ def test_refusals(command, examples, words, code, message):
     result = command("compare", examples / "data/mastectomy.csv", *words)
     assert (result.exit_code, result.stdout) == (code, "")
     assert message in result.stderr
+
+
+def test_posteriors_are_ranked_by_loo(sampled):
+    def entry(name, pointwise):
+        result = replace(sampled.result, loo={"elpd": sum(pointwise)}, pointwise=np.array(pointwise))
+        return Entry(name, replace(sampled, result=result), answers={"": {}})
+
+    comparison = Comparison([entry("worse", [-2.0, -5.0]), entry("better", [-1.0, -2.0])], (), "")
+    better, worse = comparison.to_dict()["models"]
+    assert (better["name"], worse["delta"], worse["delta_se"]) == ("better", 4, pytest.approx(math.sqrt(2)))
+    assert "LOO elpd" in comparison._repr_html_()

@@ -85,6 +85,7 @@ def test_a_posterior(sampled):
     text = sampled.summary()
     assert row(text, "parameter")[:2] + row(text, "parameter")[-2:] == ["mean", "sd", "R-hat", "ESS"]
     assert "LogNormal(0, 2) (default)" in text
+    assert "eta[metastized=yes] Normal(0, 4) (default)" in " ".join(text.split())
     assert "LOO elpd -159.50 (se 14.25)" in text
     assert "4 chains of 250 draws, 0 divergences" in text
 
@@ -121,3 +122,10 @@ def test_check_finds_what_only_the_data_shows(command, examples):
     result = command("check", "m.haz", examples / "data/mastectomy.csv")
     assert (result.exit_code, result.stdout) == (1, "")
     assert "H(t) falls as t grows" in result.stderr
+
+
+def test_check_allows_what_only_sampling_can_fit(command, examples):
+    effects = "random u[id] ~ Normal(0, 1)\nrandom v[age] ~ Normal(0, 1)"
+    Path("m.haz").write_text(f"param a > 0\n{effects}\nh(t) = a * exp(u[id] + v[age])")
+    words = ["check", "m.haz", examples / "data/kidney.csv", "--observe", "event = status"]
+    assert "u[38 groups]" in command(*words, "--method", "bayes").stdout
