@@ -14,7 +14,8 @@ from hazardlang.bind.covariates import require_compared_values
 from hazardlang.bind.facts import Facts
 from hazardlang.bind.observations import read_roles, require_events, require_rows
 from hazardlang.bind.resolve import Resolver
-from hazardlang.bind.selection import Selection, columns_in, model_expressions, select_rows
+from hazardlang.bind.selection import Selection, columns_in, model_expressions
+from hazardlang.bind.usable import select_rows
 from hazardlang.check.model import CheckedModel, Expression, Parameter
 from hazardlang.ir.node import TIME
 from hazardlang.spread.columns import read_columns

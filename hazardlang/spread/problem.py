@@ -24,6 +24,7 @@ from hazardlang.spread.piece import Arrays, Layout, observations_of
 from hazardlang.spread.shards import Shards
 
 _Result = TypeVar("_Result")
+_MANY_CLUSTERS = 100
 
 
 class ClusterProblem(Problem):
@@ -55,13 +56,18 @@ class ClusterProblem(Problem):
         return _ClusterObjective(self, level, self._evidence)
 
     def sample(self, wanted: int) -> Objective:
+        self._local.level = self.level
         return self._local.sample(wanted).plus(*self.penalties)
 
     def rough(self, wanted: int) -> Objective:
+        self._local.level = self.level
         return self._local.rough(wanted) if self.ledger.random else self.sample(wanted)
 
     def cluster_labels(self) -> Floats | None:
-        return self._local.cluster_labels()
+        """A few from each partition, which is enough to tell whether there are too few."""
+        if self._local.cluster_labels() is None:
+            return None
+        return np.concatenate(self.over_parts(_some_clusters))
 
     def effects(self, point: Floats, level: int) -> Floats | None:
         if not self.ledger.random:
@@ -78,7 +84,7 @@ class _ClusterObjective(Objective):
         super().__init__(problem.ledger.size, [self._rows], problem.size, evidence)
 
     def score_variance(self, point: Floats, clusters: Ints | None, counts: Floats | None) -> Floats:
-        """The arguments describe only the sample. Each partition has its own clusters and counts."""
+        """Each partition finds its own clusters and counts."""
         return self._rows.problem.total(_score_variance, point, self._rows.level)
 
 
@@ -96,9 +102,6 @@ class _AllRows:
 
     def values(self, points: Floats) -> Floats:
         return np.asarray(self._total("values", points))
-
-    def add_outer(self, half: Floats, point: Floats) -> None:
-        half += self._total("outer", point) / 2
 
     def scores(self, point: Floats) -> Iterator[tuple[Ints, Ints, Floats]]:
         raise TypeError("the rows' scores stay on the cluster: use the likelihood's `score_variance`")
@@ -131,6 +134,12 @@ def _inspect(part: Problem) -> tuple[int, float, bool]:
 
 def _call_likelihood(part: Problem, level: int, method: str, *arguments: Any) -> Any:
     return getattr(part.likelihood(level), method)(*arguments)
+
+
+def _some_clusters(part: Problem) -> Floats:
+    labels = part.cluster_labels()
+    assert labels is not None
+    return np.unique(labels)[:_MANY_CLUSTERS]
 
 
 def _score_variance(part: Problem, point: Floats, level: int) -> Floats:

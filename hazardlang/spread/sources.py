@@ -109,5 +109,6 @@ def _runs(folder: str, file: str, fragment: Any) -> Iterator[_Run]:
 
 def _read_run(run: _Run, folder: str, schema: Any, labels: Mapping[str, str]) -> Raw:
     with reading(str(Path(folder, run.file)), "Parquet"):
-        table = run.fragment.to_table(schema=schema, columns=[*dict.fromkeys(labels.values())])
+        # Each of Arrow's threads would hold on to memory that the worker can't spill.
+        table = run.fragment.to_table(schema, [*dict.fromkeys(labels.values())], use_threads=False)
     return run.first_row + np.arange(table.num_rows), {name: table[label] for name, label in labels.items()}

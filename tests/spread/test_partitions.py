@@ -51,6 +51,26 @@ def test_a_model_fits_as_it_does_in_memory(name, rows, assert_same_fit):
     assert_same_fit(model.fit(thirds(rows)), model.fit(rows))
 
 
+@pytest.mark.parametrize("name", ["levels", "weight", "gamma effect"])
+def test_reports_average_over_every_partition(rows, name):
+    model = hz.compile(MODELS[name] + "\nreport s = S(5)\nreport r = rmst(10)\nreport q = quantile(0.3)")
+    found, expected = model.fit(thirds(rows)), model.fit(rows)
+    for report in "srq":
+        assert found.reports[report].estimate == pytest.approx(expected.reports[report].estimate, rel=1e-6)
+        assert found.reports[report].se == pytest.approx(expected.reports[report].se, rel=1e-4)
+
+
+def test_profile_intervals_are_those_of_all_the_rows(rows):
+    model = hz.compile("param rate > 0\nH(t) = rate * t")
+    found, expected = (model.fit(data, intervals="profile").params["rate"] for data in (thirds(rows), rows))
+    assert (found.lower, found.upper) == pytest.approx((expected.lower, expected.upper), rel=1e-6)
+
+
+def test_collinear_columns_are_named(rows):
+    with pytest.raises(hz.FitError, match="collinear"):
+        hz.compile(WEIBULL + "linear eta: 1 + age + (2 * age)").fit(thirds(rows))
+
+
 def test_priors_count_once_under_map(rows, assert_same_fit):
     model = hz.compile(WEIBULL + "linear eta: 1 + arm ~ Normal(0, 0.1)")
     assert_same_fit(model.fit(thirds(rows), "map"), model.fit(rows, "map"))
