@@ -73,6 +73,10 @@ class Model:
             else:
                 bound, observations = model.bind(data, drop_missing, with_priors=method != "mle")
                 problem, census = pose(bound, observations), take_census(observations)
+            if model.checked.reports:
+                from hazardlang.answers.reports import check_reports
+
+                check_reports(problem.bound)
             if method == "bayes":
                 from hazardlang.targets.pymc.sample import sample_posterior
 
@@ -96,6 +100,23 @@ class Model:
         require_finite(bound, observations, observations.table(bound.facts))
         require_compared_values(bound)
         return bound, observations
+
+    def simulate(
+        self,
+        values: Mapping[str, Any],
+        data: object = None,
+        *,
+        n: int | None = None,
+        censor: float | str | None = None,
+        dropout: float | None = None,
+        seed: int | None = None,
+    ) -> Any:
+        """Event times from the model at the given parameter values, as a pandas DataFrame."""
+        from hazardlang.answers.synthetic import simulate_model
+
+        return simulate_model(
+            self.checked, values, data, n=n, censor=censor, dropout=dropout, seed=seed
+        ).to_pandas()
 
     def to_autograd(self, data: object, *, drop_missing: bool = False) -> AutogradObjective:
         """The log-likelihood on the declared scale, as a function that autograd differentiates."""

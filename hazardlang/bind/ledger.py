@@ -20,8 +20,9 @@ from hazardlang.arrays import Floats, Ints
 from hazardlang.check.model import Linear, Parameter
 from hazardlang.ir.calculus import derivative
 from hazardlang.ir.evaluate import evaluate
+from hazardlang.ir.expand import is_slot
 from hazardlang.ir.functions import exp, ifelse
-from hazardlang.ir.node import Node, call, find, rewrite
+from hazardlang.ir.node import Node, call, find, rewrite, walk
 from hazardlang.ir.normalise import normalise
 from hazardlang.ir.ranges import Range, assume, range_of
 
@@ -88,6 +89,11 @@ class Block:
     @property
     def positions(self) -> range:
         return range(self.first, self.first + (1 if self.labels is None else len(self.labels)))
+
+    @property
+    def picks(self) -> list[tuple[int, int]]:
+        """The first position and the length of each run of entries that rows pick from."""
+        return [node.value for node in walk(self.use, stop=is_slot) if node.op == "pick"]
 
     @property
     def names(self) -> list[str]:

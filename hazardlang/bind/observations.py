@@ -13,7 +13,8 @@ from hazardlang.arrays import Floats, Ints
 from hazardlang.bind.facts import Facts
 from hazardlang.bind.resolve import refuse
 from hazardlang.bind.roles import RoleReader, Roles
-from hazardlang.bind.selection import Selection, select_rows
+from hazardlang.bind.selection import Selection
+from hazardlang.bind.usable import select_rows
 from hazardlang.check.model import CheckedModel
 from hazardlang.data.dataset import Dataset
 from hazardlang.diagnostics import DataError, Diagnostic, counted

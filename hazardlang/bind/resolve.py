@@ -14,6 +14,7 @@ import numpy as np
 from hazardlang import limits
 from hazardlang.bind.facts import Facts, Survey
 from hazardlang.check.model import Expression
+from hazardlang.check.usage import is_date
 from hazardlang.data.dataset import spell_number, truth_of
 from hazardlang.diagnostics import DataError, Diagnostic, Span, listing, nearest
 from hazardlang.ir.evaluate import constant_value
@@ -112,7 +113,8 @@ class Resolver:
             assert self._parameter is not None
             return Value(self._parameter(node, expression.span_of(node)))
         if op == "text":
-            return Value(ZERO, (node.value,))
+            days = _read_literal(node.value, date=True) if is_date(node) else None
+            return Value(ZERO, (node.value,)) if days is None else Value(const(days), date=True)
         if op == "curve" or not node.args:
             return Value(node)
         values = [self._known[arg] for arg in node.args]
@@ -133,8 +135,16 @@ class Resolver:
         if op == "-" and dates == [False, True] and node.args[0].op == "column":
             cause = f"{to_text(node.args[0])} holds numbers, but {to_text(node.args[1])} holds dates"
             refuse(expression.span_of(node), cause, "save both columns as dates, such as 2020-12-31")
-        is_date = dates == [True, False] if op == "-" else op in ("+", "min", "max", "ifelse") and any(dates)
-        return Value(Node(op, numbers, node.value), date=is_date)
+        if op in (*COMPARISONS, "min", "max") and dates[0] != dates[1] and not node.args[dates[0]].needs:
+            refuse(
+                expression.span_of(node),
+                f"{to_text(node.args[dates[1]])} is a date, but {to_text(node.args[dates[0]])} is a number",
+                'write a date in quotes, as in "2020-12-31"',
+            )
+        gives_date = (
+            dates == [True, False] if op == "-" else op in ("+", "min", "max", "ifelse") and any(dates)
+        )
+        return Value(Node(op, numbers, node.value), date=gives_date)
 
     def _compare_text(self, node: Node, values: list[Value], expression: Expression) -> Node:
         span, literal = expression.span_of(node), [arg.op == "text" for arg in node.args]
@@ -187,7 +197,8 @@ class Resolver:
                 refuse(span, f"the edges of a cut must rise, but are {listing([*map(spell_number, given)])}")
             start = 0 if x is T else -math.inf
             edges = [start, *(edge for edge in given if start < edge < math.inf), math.inf]
-        labels = tuple(f"({spell_number(low)}, {spell_number(high)}]" for low, high in pairwise(edges))
+        spell = _spell_date if self._known[node.args[0]].date else spell_number
+        labels = tuple(f"({spell(low)}, {spell(high)}]" for low, high in pairwise(edges))
         return Value(Node("bin", (x,), tuple(edges[1:-1])), labels)
 
 
@@ -226,4 +237,6 @@ def _read_literal(text: str, date: bool) -> float | None:
 
 
 def _spell_date(days: float) -> str:
+    if not abs(days) < 700_000:
+        return spell_number(days)
     return f"{datetime.fromtimestamp(round(days * 86400), UTC):%Y-%m-%d %H:%M:%S}".removesuffix(" 00:00:00")

@@ -94,9 +94,25 @@ class RoleReader:
             self._labels("subject"),
             self._labels("cluster"),
         )
+        if entry is not None and roles.subject is not None:
+            self._require_spells_apart(entry, time, roles.subject)
         if self._faults:
             raise DataError(*self._faults)
         return roles
+
+    def _require_spells_apart(self, entry: Floats, time: Floats, subject: Floats) -> None:
+        """A spell from 0 is let through: it may be a recurrence, with the clock reset."""
+        order = np.lexsort((time, entry, subject))
+        earlier, later = order[:-1], order[1:]
+        restarts = np.isin(
+            subject, subject[later][(subject[earlier] == subject[later]) & (entry[later] == 0)]
+        )
+        overlaps = np.zeros(len(entry), dtype=np.bool_)
+        overlaps[later] = (subject[earlier] == subject[later]) & (entry[later] < time[earlier] * (1 - 1e-9))
+        mend = "a subject is at risk only once at any time; for related subjects, use `cluster` or `random`"
+        self._require(
+            "entry", overlaps & ~restarts, "is before the end of that subject's previous spell", mend
+        )
 
     def _require(self, role: str, broken: Mask, fault: str, mend: str = "") -> None:
         if broken.any():

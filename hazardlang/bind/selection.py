@@ -1,4 +1,4 @@
-"""Which rows of a dataset are in use, and their columns as a model codes them."""
+"""Some rows of a dataset, and their columns as a model codes them."""
 
 from __future__ import annotations
 
@@ -9,14 +9,12 @@ import numpy as np
 
 from hazardlang.arrays import Floats, Ints, Mask
 from hazardlang.bind.facts import Facts, quantiles, summarise
-from hazardlang.bind.resolve import Resolver, find_level
+from hazardlang.bind.resolve import find_level
 from hazardlang.check.model import CheckedModel, Expression, Linear, Prior
 from hazardlang.data.dataset import Column, Dataset, Kind, spell_number, truth_of
-from hazardlang.diagnostics import DataError, Diagnostic, Span, counted, listing, nearest
-from hazardlang.ir.node import Node, find, walk
+from hazardlang.diagnostics import DataError, Diagnostic, Span, listing, nearest
+from hazardlang.ir.node import Node, find
 from hazardlang.kernel.table import Table
-
-_MAY_BE_EMPTY = ("lower", "upper", "cause")
 
 
 class Selection:
@@ -143,14 +141,6 @@ def columns_used(model: CheckedModel) -> Mapping[str, Span]:
     return columns_in([*model.observe.values(), *model_expressions(model)])
 
 
-@lru_cache(maxsize=64)
-def _columns_needed_whole(model: CheckedModel) -> Mapping[str, Span]:
-    roles = [
-        expression for role, expression in model.observe.items() if role not in (*_MAY_BE_EMPTY, "where")
-    ]
-    return columns_in([*roles, *model_expressions(model)])
-
-
 def absent_column(dataset: Dataset, name: str, span: Span | None, declared: Iterable[str] = ()) -> Diagnostic:
     guess = nearest(name, [*dataset.names, *declared])
     mend = f"did you mean `{guess}`?" if guess else f"its columns are {listing(dataset.names, 12)}"
@@ -169,61 +159,3 @@ def require_columns(model: CheckedModel, dataset: Dataset) -> None:
                 for name in absent
             )
         )
-
-
-def select_rows(
-    model: CheckedModel, dataset: Dataset, drop_missing: bool, facts: Facts | None = None
-) -> tuple[Selection, int]:
-    """The rows that pass `where` and are complete, and how many were dropped as incomplete."""
-    require_columns(model, dataset)
-    selection, dropped, used = Selection(dataset), 0, columns_used(model)
-    if where := model.observe.get("where"):
-        resolver = Resolver(facts or Facts(selection))
-        table = selection.table(resolver.facts)
-        passes, unknown = _passes(where.node, where, resolver, table)
-        gaps = {name: unknown & np.isnan(selection.values(name)) for name in columns_in([where])}
-        dropped += _count_missing(selection, gaps, used, drop_missing)
-        selection = selection.keep(passes & ~unknown)
-    # A NaN anywhere shows in the least value, which is quicker to find than a mask.
-    holed = [
-        name
-        for name in _columns_needed_whole(model)
-        if np.isnan(selection.column(name).values.min(initial=0))
-    ]
-    if gaps := {name: np.isnan(selection.values(name)) for name in holed}:
-        dropped += _count_missing(selection, gaps, used, drop_missing)
-        selection = selection.keep(~np.logical_or.reduce([*gaps.values()]))
-    return selection, dropped
-
-
-def _passes(node: Node, where: Expression, resolver: Resolver, table: Table) -> tuple[Mask, Mask]:
-    """Whether each row passes, and whether a missing value leaves that open."""
-    if node.op in ("and", "or"):
-        (a, a_open), (b, b_open) = (_passes(arg, where, resolver, table) for arg in node.args)
-        decisive = node.op == "or"
-        settled = (~a_open & (a == decisive)) | (~b_open & (b == decisive))
-        return settled == decisive, (a_open | b_open) & ~settled
-    unknown = np.zeros(table.size, dtype=np.bool_)
-    for leaf in walk(node, stop=lambda node: node.op == "summary"):
-        if leaf.op == "column":
-            unknown |= np.isnan(table.column(leaf))
-    return table.column(resolver.number(where, node)) != 0, unknown
-
-
-def _count_missing(
-    selection: Selection, gaps: Mapping[str, Mask], spans: Mapping[str, Span], drop: bool
-) -> int:
-    gaps = {name: gap for name, gap in gaps.items() if gap.any()}
-    if gaps and not drop:
-        mend = "fill them in, or leave such rows out with --drop-missing (drop_missing=True in Python)"
-        raise DataError(
-            *(
-                Diagnostic(
-                    f"`{name}` is missing on {counted(int(gap.sum()), 'row')}: {selection.locate(gap)}",
-                    mend,
-                    spans[name],
-                )
-                for name, gap in gaps.items()
-            )
-        )
-    return int(np.logical_or.reduce([*gaps.values()]).sum()) if gaps else 0

@@ -95,9 +95,14 @@ def check_usage(scope: Scope, expression: Expression, allowed: Collection[str] =
     return expression
 
 
+def is_date(node: Node) -> bool:
+    """Text such as "2020-12-31" may stand for that date."""
+    return node.op == "text" and re.match(r"\d{4}-\d\d-\d\d", node.value) is not None
+
+
 def _kind(node: Node, given: list[str]) -> str:
     """Only the data can say whether a column holds numbers or text, so its kind is `unknown`."""
-    if node.op in ("column", "argument", "invalid"):
+    if node.op in ("column", "argument", "invalid") or is_date(node):
         return "unknown"
     if node.op == "ifelse":
         return next((kind for kind in ("text", "number") if kind in given[1:]), "unknown")
@@ -113,15 +118,11 @@ def _wanted(node: Node) -> list[frozenset[str]]:
     return [LEVEL, plain] if node.op == "factor" else [NUMBER] * len(node.args)
 
 
-def _has_date(comparison: Node) -> bool:
-    return any(arg.op == "text" and re.match(r"\d{4}-\d\d-\d\d", arg.value) for arg in comparison.args)
-
-
 def _check_comparison(scope: Scope, node: Node, kinds: set[str], span: Span) -> None:
     if "cut" in kinds and (node.op not in ("==", "!=") or not kinds & {"text"}):
         mend = 'compare it with the name of an interval, as in `period == "(30, 90]"`'
         scope.error(span, _MISPLACED["cut"][0], mend)
-    elif "text" in kinds and node.op not in ("==", "!=") and not _has_date(node):
+    elif "text" in kinds and node.op not in ("==", "!="):
         scope.error(span, f"text has no order, so `{node.op}` cannot compare it", "use `==` or `!=`")
     elif kinds == {"text", "number"}:
         scope.error(span, "this compares text with a number", "compare text with a column")

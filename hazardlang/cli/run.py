@@ -9,7 +9,7 @@ import click
 from hazardlang.cli import shared
 from hazardlang.diagnostics import FitError
 from hazardlang.fit import Intervals
-from hazardlang.present.kinds import PLOT_KINDS, check_plot_path
+from hazardlang.present.kinds import PLOT_KINDS, check_horizon, check_plot_path
 
 
 @click.command("run")
@@ -39,6 +39,7 @@ from hazardlang.present.kinds import PLOT_KINDS, check_plot_path
     "--plot-kind", type=click.Choice(PLOT_KINDS), default="survival", show_default=True, help="What to draw."
 )
 @click.option("--by", metavar="COLUMN", help="Draw a curve for each level of this column.")
+@click.option("--horizon", type=float, metavar="TIME", help="The last time to draw.")
 def command(
     model: str,
     data: str,
@@ -49,12 +50,14 @@ def command(
     plot: str | None,
     plot_kind: str,
     by: str | None,
+    horizon: float | None,
     **options: Any,
 ) -> None:
     """Fit MODEL to DATA ("-" is standard input)."""
     shared.check_outputs([save, html, plot], [model, data])
     if plot:
         check_plot_path(plot)
+        check_horizon(horizon)
     try:
         fit = shared.load_model(model, observe).fit(data, **options)
     except FitError as error:
@@ -71,4 +74,4 @@ def command(
     if html:
         fit.to_html(html)
     if plot:
-        fit.plot(plot_kind, path=plot, by=by)
+        fit.plot(plot_kind, path=plot, by=by, horizon=horizon)

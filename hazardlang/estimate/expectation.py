@@ -39,12 +39,16 @@ class Piece:
 
 @lru_cache
 def _rule(level: int, gaussian: bool) -> tuple[Floats, Floats]:
-    """Nodes and log weights for a bump of unit width at 0. The second rule reaches into any tail."""
-    if gaussian:
-        nodes, weights = np.polynomial.hermite_e.hermegauss(min(2 * round(8 * 1.6**level) + 1, 301))
+    """Nodes and log weights for a bump of unit width at 0.
+
+    Gauss-Hermite is best while the bump is nearly normal. The trapezoid rule copes with cliffs and any tail.
+    """
+    if gaussian and level < 3:
+        nodes, weights = np.polynomial.hermite_e.hermegauss(2 * round(8 * 1.6**level) + 1)
         return nodes, np.log(weights) + nodes**2 / 2
     step = 0.14 / 1.6**level
-    grid = np.sinh(step * np.arange(-round(3.6 / step), round(3.6 / step) + 1))
+    reach = round((2.3 if gaussian else 3.6) / step)
+    grid = np.sinh(step * np.arange(-reach, reach + 1))
     return 2 * np.sinh(grid), np.log(2 * step * np.cosh(grid) * np.hypot(1, grid))
 
 
@@ -97,9 +101,6 @@ class Expectation:
     def values(self, points: Floats) -> Floats:
         held = ([piece.kernel.hold(point, 0) for piece in self._pieces] for point in points)
         return np.array([self._integrate(one)[0] @ self._weights for one in held])
-
-    def add_outer(self, half: Floats, point: Floats) -> None:
-        return
 
     def scores(self, point: Floats) -> Iterator[tuple[Ints, Ints, Floats]]:
         held = [piece.kernel.hold(point, 1) for piece in self._pieces]

@@ -8,8 +8,10 @@ from hazardlang.arrays import Floats, Ints
 from hazardlang.check.model import Linear
 from hazardlang.diagnostics import Diagnostic, FitError, counted, listing
 from hazardlang.estimate.problem import Problem
+from hazardlang.estimate.readings import expressions_of
 from hazardlang.estimate.verify import Terrain, Trouble
-from hazardlang.ir.node import T
+from hazardlang.ir.expand import is_slot
+from hazardlang.ir.node import PARAMETERS, TIME, Node, T, is_data, walk
 from hazardlang.kernel.kernel import Kernel
 
 _ADD_PRIOR = "add a prior and use --method map"
@@ -34,9 +36,11 @@ def involved_parameters(problem: Problem, trouble: Trouble, terrain: Terrain) ->
         if axes.rotation is not None:
             units[[*axes.positions]] = units[axes.positions[0]] * axes.unit
     moves = problem.basis.to_free(trouble.directions)
-    sizes = np.abs(moves) / units
-    least = 1e-4 if trouble.status == "not_identified" else 0.05
-    return moves[0], np.flatnonzero((sizes >= least * sizes.max(axis=1, keepdims=True)).any(axis=0))
+    largest = np.abs(trouble.directions / terrain.units).max(axis=1, keepdims=True)
+    least = 1e-4 if trouble.structural else 0.05
+    sizes = np.nan_to_num(np.abs(moves) / units)
+    threshold = least * np.fmin(largest, sizes.max(axis=1, keepdims=True))
+    return moves[0], np.flatnonzero((sizes >= threshold).any(axis=0))
 
 
 def _names(problem: Problem, positions: Ints) -> str:
@@ -45,21 +49,26 @@ def _names(problem: Problem, positions: Ints) -> str:
 
 def _flat(problem: Problem, trouble: Trouble, moves: Floats, involved: Ints) -> tuple[str, str]:
     names, blocks = _names(problem, involved), {problem.ledger.block_at(k) for k in involved}
+    if not trouble.structural:
+        change = "changes" if len(involved) == 1 else "change together"
+        return (
+            f"the data do not determine {names}: near the best fit, the likelihood stays the same as "
+            f"{'it' if len(involved) == 1 else 'they'} {change}",
+            f"the model has more parts than the data can show: simplify it, or {_ADD_PRIOR}",
+        )
     if len(involved) == len(trouble.directions):
         pronoun = "it" if len(involved) == 1 else "them"
         return (
             f"the data say nothing about {names}: no row's likelihood depends on {pronoun}",
             f"drop the term, merge levels or intervals that have no rows, or {_ADD_PRIOR}",
         )
-    if len(blocks) == 1 and isinstance(blocks.pop().declaration, Linear):
-        return (
-            f"{names} cannot be told apart: their columns are collinear",
-            f"drop one of the terms, or {_ADD_PRIOR}",
-        )
+    if len(blocks) == 1 and isinstance(next(iter(blocks)).declaration, Linear):
+        cause = f"{names} cannot be told apart: their columns are collinear"
+        return cause, f"drop one of the terms, or {_ADD_PRIOR}"
     has_intercept = any(problem.ledger.names[k].endswith("[Intercept]") for k in involved)
     return (
         f"{names} cannot be told apart: the data determine only a combination of them",
-        ("start the predictor with `0 +`, " if has_intercept else "") + f"drop one of them, or {_ADD_PRIOR}",
+        f"drop one of them{' (`0 +` drops an intercept)' if has_intercept else ''}, or {_ADD_PRIOR}",
     )
 
 
@@ -80,37 +89,46 @@ def describe_runaway(problem: Problem, trouble: Trouble, moves: Floats, involved
 
 
 def _runaway(problem: Problem, trouble: Trouble, moves: Floats, involved: Ints) -> tuple[str, str]:
+    ledger, observations = problem.ledger, problem.observations
     runaway = describe_runaway(problem, trouble, moves, involved)
     cause = f"there is no maximum: the likelihood keeps rising as {runaway}"
+    at_bound = any(ledger.limits_at(k).end(moves[k])[0] for k in involved)
+    last_resort = ("close the bound with >= or <=, " if at_bound else "") + f"or {_ADD_PRIOR}"
+    blocks = {ledger.block_at(k) for k in involved}
+    if all(block.use.op == "pick" and block.use.needs & TIME for block in blocks):
+        return f"{cause}. An interval with no event does this", f"use fewer or wider intervals, {last_resort}"
     rows = _rows_moved(problem, np.where(np.isin(np.arange(len(moves)), involved), moves, 0))
-    if 0 < len(rows) < problem.size and not problem.sampled:
-        eventless = not problem.observations.roles.had_event[rows].any()
-        cause += f". That {'concerns' if not eventless else 'is because there is no event among'} "
-        cause += f"{counted(len(rows), 'row')}: {problem.observations.locate(rows)}"
-        return cause, f"drop the term, merge its level with another, or {_ADD_PRIOR}"
-    if any(problem.ledger.limits_at(k).end(moves[k])[0] for k in involved):
-        return (
-            cause,
-            "close the bound (>= or <=) at a value that the estimate may rest on, simplify the model, or "
-            f"{_ADD_PRIOR}",
+    if at_bound and not trouble.summit.converged:
+        return cause, f"close the bound short of that value, with >= or <=, or {_ADD_PRIOR}"
+    if 0 < len(rows) < observations.size and not problem.sampled:
+        link = (
+            "concerns" if observations.roles.had_event[rows].any() else "is because there is no event among"
         )
-    return cause, f"simplify the model, bound the parameter with >= or <=, or {_ADD_PRIOR}"
+        cause += f". That {link} {counted(len(rows), 'row')}: {observations.locate(rows)}"
+        return cause, f"drop the term, merge its level with another, {last_resort}"
+    return cause, f"simplify the model, {last_resort}"
 
 
 def _rows_moved(problem: Problem, moves: Floats) -> Ints:
-    """The rows whose predictors or indexed parameters change along a direction."""
+    """The rows whose inputs change along a direction."""
     change = np.zeros(problem.observations.size)
     table = problem.table.extend({T: problem.observations.last_seen})
-    for block in problem.ledger.blocks.values():
-        if not block.random and moves[block.positions].any():
+    for node in walk(*expressions_of(problem.curve), stop=_is_input):
+        if _is_input(node) and node.needs & PARAMETERS:
             with np.errstate(all="ignore"):
-                change += np.nan_to_num(np.abs(Kernel(block.use, table, 0).values(moves)))
+                kernel = Kernel(node, table, 0)
+                change += np.nan_to_num(np.abs(kernel.values(moves) - kernel.values(0 * moves)))
     return np.flatnonzero(change > 1e-2 * change.max())
+
+
+def _is_input(node: Node) -> bool:
+    """A slot, or a parameter times a covariate."""
+    return is_slot(node) or (node.op == "product" and all(is_slot(arg) or is_data(arg) for arg in node.args))
 
 
 def _stuck(problem: Problem, trouble: Trouble, moves: Floats, involved: Ints) -> tuple[str, str]:
     return (
         f"the search stopped short of a maximum: the likelihood still slopes in {_names(problem, involved)}",
-        "it may have a corner there, as when a change point sits on an event time; "
-        f"fix such a time at a number, give a `start`, or {_ADD_PRIOR}",
+        "it may have a corner there, as when a change point or a threshold sits on an event time. "
+        "Fix a change point at a number, or bound a threshold with `<= min(t)`; otherwise give a `start`",
     )

@@ -68,13 +68,13 @@ class MarginalProblem(Problem):
 
     def sample(self, wanted: int) -> Objective:
         if 2 * wanted > self.size:
-            return self.objective()
+            return self.objective(self.level)
         groups = len(self._block.positions)
         if (kept := groups * wanted // self.size) < _ENOUGH_GROUPS:
             rows = evenly(self.size, wanted)
         else:
             rows = np.flatnonzero(np.isin(self._groups, evenly(groups, kept)))
-        return self._build(rows, None, 0).plus(*self.penalties)
+        return self._build(rows, None, self.level).plus(*self.penalties)
 
     def cluster_labels(self) -> Floats:
         cluster = self.observations.roles.cluster
@@ -186,7 +186,7 @@ class MarginalProblem(Problem):
         parts = [part for share in shares for part in share]
         events = self.observations.roles.had_event[rows]
         evidence = np.count_nonzero(events) if self._weights is None else self._weights[rows] @ events
-        return _MarginalObjective(self, parts, len(rows), float(evidence))
+        return Objective(self.ledger.size, parts, len(rows), float(evidence))
 
     def _group_parts(self, rows: Ints, level: int) -> Iterator[Part]:
         examples, table, weights, sides = self._lay_out(rows, self._gamma or self._standard_curve)
@@ -260,26 +260,3 @@ class MarginalProblem(Problem):
         ]
         gaussian = [*terms_of(density)[1]] == [multiply(EFFECT, EFFECT)]
         return Expectation(pieces, examples, weights, level, gaussian, corner=bool(find(density, ["ifelse"])))
-
-    def conditional_outer(self, point: Floats) -> Floats:
-        """Groups are often too few for their scores to span the parameters, so the rows' stand in."""
-        outer = self.rough(self.size).outer(point)
-        value, density = self.bound.standardise(self._block, EFFECT)
-        for slot in find(value + density, ["coef", "pick"]):
-            own = np.arange(slot.value[0], sum(slot.value)) if slot.op == "pick" else slot.value
-            outer[own, own] += outer[own, own] + 1
-        return outer
-
-
-class _MarginalObjective(Objective):
-    def __init__(self, problem: MarginalProblem, parts: Sequence[Part], rows: int, evidence: float) -> None:
-        super().__init__(problem.ledger.size, parts, rows, evidence)
-        self._problem = problem
-
-    def plus(self, *parts: Part) -> Objective:
-        return _MarginalObjective(self._problem, [*self.parts, *parts], self.rows, self.evidence)
-
-    def outer(self, point: Floats) -> Floats:
-        return self._problem.conditional_outer(point) + Objective(
-            self.size, self._problem.penalties, 0, 0
-        ).outer(point)

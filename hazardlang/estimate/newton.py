@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from hazardlang import progress
 from hazardlang.arrays import Floats, Mask
 from hazardlang.estimate.objective import Evaluation
 
@@ -17,8 +18,8 @@ TOLERANCE = 1e-13
 _SINGULAR = 1e-13
 _INDEFINITE = -1e-7
 _UNMEASURABLE = 1e-7  # a predicted gain that rounding in the value could hide
-_FIRST_RADIUS = 3.0
-_MOST_STALLS = 30
+_MOST_STALLS = 32
+_CRAWL = 1e-3  # steps cut to this share again and again mean a corner or a wall
 _MOST_APPROACHES = 8
 _WIDE = 400  # with this many parameters, triangular solves repay the import of SciPy
 
@@ -52,15 +53,17 @@ def climb(
     tolerance: float = TOLERANCE,
     iterations: int = 300,
     at: Evaluation | None = None,
+    radius: float = 3.0,
 ) -> Summit:
-    """`units` are natural step sizes: no step is many of them long until shorter ones have succeeded."""
+    """`units` are natural step sizes: no step is over `radius` of them until shorter ones have succeeded."""
     moving = np.ones(len(start), dtype=np.bool_) if moving is None else moving
     point, here = start, at or function(start, 2)
-    radius, stalls, everything = _FIRST_RADIUS, 0, bool(moving.all())
+    stalls, everything = 0, bool(moving.all())
     with np.errstate(all="ignore"):
         if not here.finite or not moving.any():
             return Summit(point, here, moving, here.finite)
-        for _ in range(iterations):
+        for iteration in range(iterations):
+            progress.update(f"fitting: step {iteration + 1}, log-likelihood {here.value:.6g}")
             if everything:
                 ascent = _ascend(here.gradient, -here.hessian, units, radius)
                 step = ascent.step
@@ -76,7 +79,10 @@ def climb(
             if found is None:
                 return Summit(point, here, moving, ascent.concave and ascent.decrement < 100 * _UNMEASURABLE)
             stretch, there = found
-            stalls = stalls + 1 if there.value - here.value <= rounding(here.value) else 0
+            if stretch < _CRAWL:
+                stalls += _MOST_STALLS // 4
+            else:
+                stalls = stalls + 1 if there.value - here.value <= rounding(here.value) else 0
             point, here = point + stretch * step, there
             if stalls > (3 if settled else _MOST_STALLS):
                 return Summit(point, here, moving, settled)
@@ -130,10 +136,17 @@ def _ascend(gradient: Floats, curvature: Floats, units: Floats, radius: float) -
     scale = np.sqrt(np.abs(curvature.diagonal()))
     scale = np.where(scale > 1e-100 / units, scale, 1 / units)
     slope, scaled, reach = gradient / scale, curvature / scale / scale[:, None], scale * units
-    escape = None
+    escape, concave = None, True
     lower = _cholesky(scaled)
     if lower is None or lower.diagonal().min() ** 2 < _SINGULAR:
         lower = None
+    if lower is None and len(scaled) >= _WIDE:
+        # Eigenvalues would take seconds at each step, so the diagonal is raised until Cholesky succeeds.
+        for lift in 10.0 ** np.arange(-9, 8, 2):
+            if (lower := _cholesky(lifted := scaled + lift * np.eye(len(scaled)))) is not None:
+                scaled, concave = lifted, lift < 1e-6
+                break
+    elif lower is None:
         # Taking each curvature at its size climbs away from saddles, where Newton would climb to them.
         curvatures, axes = np.linalg.eigh(np.nan_to_num(scaled, posinf=0, neginf=0))
         scaled = axes * np.maximum(np.abs(curvatures), 1e-10) @ axes.T
@@ -147,7 +160,7 @@ def _ascend(gradient: Floats, curvature: Floats, units: Floats, radius: float) -
         # Each coordinate is damped by its own slope, so that one wild coordinate holds up no other.
         damped = _solve(scaled + np.diag(np.abs(slope) / (radius * reach)), slope)
         step = damped / max(1, np.abs(damped / reach).max() / radius)
-    return _Ascent(step / scale, decrement, escape is None)
+    return _Ascent(step / scale, decrement, concave and escape is None)
 
 
 def _lapack() -> Any:
@@ -199,7 +212,7 @@ def _line_search(
         further = function(point + stretch * step, 2) if stretch > 1 else there
         return (stretch, further) if further.finite else (1, there)
     shrunk, value = 1.0, there.value
-    while shrunk > 1e-12:
+    while shrunk > 1e-9:
         shrunk *= 0.5 if value > here.value - 4 * shrunk * rise else 0.2
         value = function(point + shrunk * step, 0).value
         if gains(value, shrunk) and (there := function(point + shrunk * step, 2)).finite:

@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+import math
 import os
 import threading
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from functools import cache
 from typing import Any, Protocol, TypeVar
@@ -40,7 +42,9 @@ class Evaluation:
 
     @property
     def finite(self) -> bool:
-        return bool(np.isfinite(self.value + self.gradient.sum() + self.hessian.sum()))
+        return bool(
+            math.isfinite(self.value) and np.isfinite(self.gradient).all() and np.isfinite(self.hessian).all()
+        )
 
 
 class Part(Protocol):
@@ -50,9 +54,6 @@ class Part(Protocol):
 
     def values(self, points: Floats) -> Floats:
         """The part's value at each of many points."""
-
-    def add_outer(self, half: Floats, point: Floats) -> None:
-        """The outer products of the scores, in any positive weighting: only their span matters."""
 
     def scores(self, point: Floats) -> Iterator[tuple[Ints, Ints, Floats]]:
         """Row numbers, parameter positions, and the weighted scores as a column for each row."""
@@ -79,11 +80,6 @@ class RowPart:
         summed: Floats = values.sum(axis=-1) if self.weights is None else values @ self.weights
         return summed
 
-    def add_outer(self, half: Floats, point: Floats) -> None:
-        rows = self.kernel.at(point, 1)
-        # Without this weighting, one row far in a tail would drown out the rest.
-        rows.add_half_outer(half, 1 / (1e4 + rows.value**2))
-
     def scores(self, point: Floats) -> Iterator[tuple[Ints, Ints, Floats]]:
         scores = self.kernel.at(point, 1).jacobian()
         yield self.rows, self.kernel.positions, scores if self.weights is None else scores * self.weights
@@ -109,6 +105,12 @@ def _pool() -> Any:
     return ThreadPoolExecutor(_MOST_THREADS - 1, thread_name_prefix="hazardlang")
 
 
+def one_blas_thread() -> AbstractContextManager[object]:
+    """A block's matrices are too small for BLAS to share out, and its idle threads would spin."""
+    limited: AbstractContextManager[object] = _blas().limit(limits=1, user_api="blas")
+    return limited
+
+
 def in_shares(work: Callable[[Sequence[_Item]], _Result], items: Sequence[_Item]) -> list[_Result]:
     """Runs `work` on consecutive shares of the items, a share on each core when there are enough."""
 
@@ -121,7 +123,7 @@ def in_shares(work: Callable[[Sequence[_Item]], _Result], items: Sequence[_Item]
     if count == 1:
         return [quietly(items)]
     shares = [items[k * len(items) // count : (k + 1) * len(items) // count] for k in range(count)]
-    with _blas().limit(limits=1, user_api="blas"):
+    with one_blas_thread():
         others = _pool().map(quietly, shares[1:])
         return [quietly(shares[0]), *others]
 
@@ -151,13 +153,6 @@ class Objective:
     def values(self, points: Floats) -> Floats:
         with np.errstate(all="ignore"):
             return sum((part.values(points) for part in self.parts), np.zeros(len(points)))
-
-    def outer(self, point: Floats) -> Floats:
-        half = np.zeros((self.size, self.size))
-        with np.errstate(all="ignore"):
-            for part in self.parts:
-                part.add_outer(half, point)
-            return half + half.T
 
     def score_variance(self, point: Floats, clusters: Ints | None, counts: Floats | None) -> Floats:
         """The middle of the sandwich. Without clusters, a row with a count is that many independent rows."""

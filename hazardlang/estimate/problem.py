@@ -12,8 +12,9 @@ from hazardlang.arrays import Floats, Ints
 from hazardlang.bind.bound import BoundModel
 from hazardlang.bind.observations import Observations, evenly
 from hazardlang.estimate.objective import Objective, Part, RowPart, in_shares
+from hazardlang.estimate.readings import expressions_of
 from hazardlang.ir.node import ONE, TIME, ZERO, Node, T, find
-from hazardlang.kernel.basis import Basis, choose_axes
+from hazardlang.kernel.basis import Axes, Basis, choose_axes
 from hazardlang.kernel.kernel import Kernel, design_matrix
 from hazardlang.kernel.quadrature import is_exact
 from hazardlang.kernel.table import Table
@@ -22,7 +23,7 @@ from hazardlang.likelihood.rows import row_loglik
 
 _Result = TypeVar("_Result")
 BLOCK_ROWS = 65_536
-_BASIS_ROWS = 2_048
+_BASIS_ROWS, _MOST_BASIS_CELLS = 2_000, 2**23
 
 
 class Problem:
@@ -36,6 +37,8 @@ class Problem:
         self.bound, self.observations, self.ledger = bound, observations, bound.ledger
         self.table = observations.table(bound.facts)
         self.declared = declared
+        self.level = 0  # of the quadrature that a search starts with
+        self.lopsided = False  # whether a sample can miss a covariate altogether, as a rare one
         self.penalties: list[Part] = []
         # Dividing weights by their mean keeps every tolerance in units of one row's evidence.
         self.weight_scale = 1.0 if bound.with_priors else observations.mean_weight
@@ -63,14 +66,20 @@ class Problem:
     def basis(self) -> Basis:
         bounded = frozenset(k for positions, _ in self.ledger.bounded for k in positions.tolist())
         dots = [] if self.declared else _predictors(self.curve, bounded)
-        table = self.probe(_BASIS_ROWS)[1]
+        blocks = [self._axes(dot, _BASIS_ROWS) for dot in dots]
+        if self.size > _BASIS_ROWS and not all(axes.complete for axes in blocks):
+            self.lopsided = True
+            blocks = [self._axes(dot, _MOST_BASIS_CELLS // len(dot.args)) for dot in dots]
+        return Basis(blocks)
+
+    def _axes(self, dot: Node, rows: int) -> Axes:
         with np.errstate(all="ignore"):
-            samples = [(dot, design_matrix(dot, table)) for dot in dots]
-            return Basis(
-                choose_axes(dot.value, columns, dot.args[0].op == "const")
-                for dot, columns in samples
-                if np.isfinite(columns.sum())
+            columns = design_matrix(dot, self.probe(rows)[1])
+            finite = np.isfinite(columns.sum(axis=0))
+            columns = (
+                columns if finite.all() else columns[:, finite] if finite.any() else np.ones(columns.shape)
             )
+            return choose_axes(dot.value, columns, dot.args[0].op == "const")
 
     @cached_property
     def approximate(self) -> bool:
@@ -99,19 +108,21 @@ class Problem:
     def sample(self, wanted: int) -> Objective:
         """The objective over about `wanted` rows, on which a search is cheap."""
         if 2 * wanted > self.size:
-            return self.objective()
+            return self.objective(self.level)
         rows, weights = evenly(self.size, wanted), self._weights
         events = self.observations.roles.had_event
         if 8 * np.count_nonzero(events) > self.size:
-            return self._build(rows, None if weights is None else weights[rows], 0).plus(*self.penalties)
+            return self._build(rows, None if weights is None else weights[rows], self.level).plus(
+                *self.penalties
+            )
         # Rare events hold nearly all the information, so they get half of the sample.
         strata = [np.flatnonzero(events), np.flatnonzero(~events)]
         chosen = [stratum[evenly(len(stratum), wanted // 2)] for stratum in strata]
         shares = np.array([len(stratum) / len(own) for stratum, own in zip(strata, chosen, strict=True)])
         rows, stands_for = np.concatenate(chosen), np.repeat(shares / shares[0], [*map(len, chosen)])
-        return self._build(rows, stands_for if weights is None else stands_for * weights[rows], 0).plus(
-            *self.penalties
-        )
+        return self._build(
+            rows, stands_for if weights is None else stands_for * weights[rows], self.level
+        ).plus(*self.penalties)
 
     def effects(self, point: Floats, level: int) -> Floats | None:
         """What the data say of each group's random effect, if the model has one."""
@@ -156,11 +167,6 @@ class Problem:
             own = rows.take(places)
             kernel = Kernel(row_loglik(self.curve, kind), self.table.take(own), 2, basis, level)
             yield RowPart(kernel, own, None if weights is None else weights.take(places))
-
-
-def expressions_of(curve: Curve) -> list[Node]:
-    """Each cause in the form that has all of its parameters."""
-    return [cause.cumulative or cause.hazard for cause in curve.causes]
 
 
 @lru_cache(maxsize=256)

@@ -9,8 +9,8 @@ from __future__ import annotations
 import math
 from collections.abc import Iterator
 from dataclasses import dataclass
-from functools import lru_cache
-from itertools import product
+from functools import cached_property
+from itertools import count, islice, product
 
 import numpy as np
 
@@ -19,13 +19,12 @@ from hazardlang.bind.ledger import Block
 from hazardlang.bind.resolve import refuse
 from hazardlang.check.model import Linear, Parameter
 from hazardlang.estimate.objective import Objective
-from hazardlang.estimate.problem import Problem, expressions_of
-from hazardlang.ir.algebra import factors_of
-from hazardlang.ir.expand import is_slot
-from hazardlang.ir.functions import COMPARISONS, FUNCTIONS
-from hazardlang.ir.node import ONE, PARAMETERS, TIME, Node, T, find, is_data, walk
+from hazardlang.estimate.problem import Problem
+from hazardlang.estimate.readings import Reading, loose_covariates, powers_of_time, pure_numbers, readings
+from hazardlang.ir.algebra import apply, scale
+from hazardlang.ir.node import ONE, TIME, Node, T, find
 from hazardlang.kernel.kernel import design_matrix
-from hazardlang.likelihood.curve import Curve
+from hazardlang.kernel.table import Table
 
 _MOST_TRIED = 729
 _BATCH = 81
@@ -34,101 +33,120 @@ _PROBE_ROWS = 256
 
 @dataclass(frozen=True)
 class _Choice:
-    """Each row of `options` is a setting, on the free scale, of the parameters at `positions`."""
+    """Each row of `options` is a setting, on the free scale, of the parameters at `positions`.
+
+    `step` is a change in the first of them that ought to matter. Any option but the first must
+    gain `reluctance` in log-likelihood, for each event, to be preferred.
+    """
 
     positions: Ints
     options: Floats
+    step: float = 1.0
+    reluctance: float = 0.0
 
 
 class Starts:
-    """Candidate points, in the working coordinates."""
+    """Candidate points in the working coordinates, best first, with the objective's `values` there."""
 
-    def __init__(self, problem: Problem, objective: Objective) -> None:
-        self._problem, self._objective = problem, objective
-        self._given = _given_starts(problem)
+    def __init__(self, problem: Problem, objective: Objective, heed_given: bool = True) -> None:
+        self._problem, self._ledger, self._objective = problem, problem.ledger, objective
+        self._given = _given_starts(problem) if heed_given else np.full(problem.ledger.size, np.nan)
         self._log_time = math.log(problem.observations.typical_time)
-        self._log_scales = [self._log_time, *_log_data_scales(problem)]
-        blocks = [block for block in problem.ledger.blocks.values() if not block.random]
+        self._time_logs = [0.0, *(sign * log for log in self._log_lives for sign in (1, -1))]
+        blocks = [block for block in self._ledger.blocks.values() if not block.random]
         self._choices = [choice for block in blocks for choice in self._choices_of(block)]
-        self._picks, self.values = self._search()
-        self.points = self._points(self._picks)
+        self.points, self.values = self._search()
 
     def lively(self) -> Floats:
         """The best point at which every parameter matters. One that switches a component off is a trap."""
-        leaders = self.points[: min(24, np.isfinite(self.values).sum())]
-        nudged = [choice.positions for choice in self._choices if len(choice.options) > 1]
-        nudges = np.zeros((len(nudged), self._problem.ledger.size))
-        for nudge, positions in zip(nudges, nudged, strict=True):
-            nudge[positions[0]] = 0.5
-        moved = self._values((leaders[:, None] + nudges).reshape(-1, leaders.shape[1])).reshape(
-            len(leaders), -1
-        )
-        dead = np.abs(moved - self.values[: len(leaders), None]) < 1e-3
-        best: Floats = leaders[np.argmin(dead.sum(axis=1))]
+        leaders = self.points[: min(_BATCH // 2, np.isfinite(self.values).sum())]
+        nudged = [choice for choice in self._choices if len(choice.options) > 1]
+        nudges = np.zeros((len(nudged), 2, self._ledger.size))
+        for nudge, choice in zip(nudges, nudged, strict=True):
+            nudge[:, choice.positions[0]] = choice.step, -choice.step
+        deaths = []
+        for point, value in zip(leaders, self.values, strict=False):
+            moved = self._values((point + nudges).reshape(-1, self._ledger.size)).reshape(-1, 2)
+            deaths.append(
+                np.count_nonzero(np.abs(moved - value).max(axis=1) < 2e-3 * self._objective.evidence)
+            )
+            if not deaths[-1]:
+                break
+        best: Floats = leaders[np.argmin(deaths)]
         return best
 
     def scatter(self, centre: Floats, units: Floats) -> Iterator[Floats]:
-        """Endless points round `centre`, the same on every run. Slopes stay put."""
-        slopes = [
-            position
-            for block in self._problem.ledger.blocks.values()
-            if isinstance(block.declaration, Linear)
-            for position in block.positions[block.declaration.intercept :]
-        ]
-        width = units.copy()
-        width[slopes] = 0
-        random = np.random.default_rng(0)
-        while True:
-            for spread in (1.0, 0.5, 1.5):
-                shift = spread * width * random.standard_normal(len(centre))
-                yield from (centre + shift, centre - shift)
+        """Endless points round `centre`, evenly spread and the same on every run.
+
+        A parameter that is a time ranges over the times in the data. The slopes of predictors stay put.
+        """
+        width = 2 * units
+        early, late = np.quantile(np.log(self._typical(T)), [0.03, 0.97]) - self._log_time
+        reach = max(1.0, (late - early) / 2)
+        shift = np.zeros(len(centre))
+        for choice in self._choices:
+            first = choice.positions[0]
+            width[choice.positions] = np.minimum(width[choice.positions], 4 * choice.step)
+            if self._log_time and abs(centre[first]) == abs(self._log_time) and choice.step == 1:
+                width[first], shift[first] = reach, (early + late) / 2 * centre[first] / self._log_time
+        for block in self._ledger.blocks.values():
+            if isinstance(block.declaration, Linear):
+                width[block.positions[block.declaration.intercept :]] = 0
+        # The square roots of distinct square-free numbers make a sequence that leaves no large gap.
+        steps = np.sqrt(
+            [
+                *islice(
+                    (k for k in count(2) if all(k % d**2 for d in range(2, math.isqrt(k) + 1))), len(centre)
+                )
+            ]
+        )
+        for number in count(1):
+            yield centre + shift + width * (2 * (number * steps % 1) - 1)
 
     def widen(self) -> Floats:
         """The best point after trying each parameter alone at every order of magnitude."""
         best, value = self.points[0], self.values[0]
         powers = np.arange(-36.0, 37, 1.5)
-        for choice in (
-            2 * [choice for choice in self._choices if np.isnan(self._given[choice.positions[0]])][:40]
-        ):
-            bounded = self._problem.ledger.limits_at(choice.positions[0])
+        for choice in 2 * self._choices[:40]:
+            bounded = self._ledger.limits_at(choice.positions[0])
             settings = powers if bounded else np.concatenate([powers, np.exp(powers), -np.exp(powers)])
             trials = np.tile(best, (len(settings), 1))
-            trials[:, choice.positions[:1] if not bounded else choice.positions] = settings[:, None]
+            trials[:, choice.positions if bounded else choice.positions[:1]] = settings[:, None]
             values = self._values(trials)
             if values.max() > value:
                 best, value = trials[values.argmax()], values.max()
         found: Floats = best
         return found
 
-    def _search(self) -> tuple[Ints, Floats]:
+    def _search(self) -> tuple[Floats, Floats]:
         sizes = [len(choice.options) for choice in self._choices]
         if math.prod(sizes) <= _MOST_TRIED:
             picks = np.array([*product(*map(range, sizes))], dtype=np.intp)
-            values = self._values(self._points(picks))
+            values = self._values(points := self._points(picks))
         else:
-            picks = np.random.default_rng(0).integers(sizes, size=(_MOST_TRIED, len(sizes)))
-            picks[: _MOST_TRIED // 2] *= np.random.default_rng(1).random((_MOST_TRIED // 2, len(sizes))) < 0.3
-            picks[0] = 0
+            random = np.random.default_rng(0)
+            picks = random.integers(sizes, size=(_MOST_TRIED, len(sizes)))
+            picks *= random.random(picks.shape) < np.linspace(0, 1.5, _MOST_TRIED)[:, None]
             values = self._values(self._points(picks))
             for place, size in 2 * [*enumerate(sizes)]:
                 trials = np.tile(picks[values.argmax()], (size, 1))
                 trials[:, place] = np.arange(size)
-                picks, values = (
-                    np.concatenate([picks, trials]),
-                    np.append(values, self._values(self._points(trials))),
-                )
-        order = np.argsort(-values, kind="stable")
-        return picks[order], values[order]
+                picks = np.concatenate([picks, trials])
+                values = np.append(values, self._values(self._points(trials)))
+            points = self._points(picks)
+        costs = (
+            (picks > 0) @ np.array([choice.reluctance for choice in self._choices]) * self._objective.evidence
+        )
+        order = np.argsort(costs - values, kind="stable")
+        return points[order], values[order]
 
     def _points(self, picks: Ints) -> Floats:
-        free = np.zeros((len(picks), self._problem.ledger.size))
+        free = np.zeros((len(picks), self._ledger.size))
         for choice, chosen in zip(self._choices, picks.T, strict=True):
             free[:, choice.positions] = choice.options[chosen]
         if not np.isnan(self._given).all():
             # A start on a closed bound is moved just inside it.
-            free = np.nan_to_num(
-                self._problem.ledger.impose(free, self._given), nan=np.nan, neginf=-10, posinf=10
-            )
+            free = np.nan_to_num(self._ledger.impose(free, self._given), nan=np.nan, neginf=-10, posinf=10)
         return self._problem.basis.to_working(free)
 
     def _values(self, points: Floats) -> Floats:
@@ -136,63 +154,103 @@ class Starts:
         values = np.concatenate([np.empty(0), *batches])
         return np.where(np.isfinite(values), values, -np.inf)
 
+    @cached_property
+    def _table(self) -> Table:
+        return self._problem.probe(_PROBE_ROWS)[1]
+
+    def _typical(self, node: Node) -> Floats:
+        return np.nan_to_num(self._table.column(node), posinf=0, neginf=0)
+
+    @cached_property
+    def _log_lives(self) -> list[float]:
+        """The log of a typical time, and of the time at risk for each event if events are far rarer."""
+        observations = self._problem.observations
+        units = observations.size if observations.roles.count is None else observations.roles.count.sum()
+        rarity = math.log(units / max(observations.events, 1))
+        return [self._log_time, self._log_time + rarity] if rarity > 2 else [self._log_time]
+
+    @cached_property
+    def _logs(self) -> list[float]:
+        """The logs of 1, and of the sizes of time and of loose covariates, each with either sign."""
+        sizes = [float(np.abs(self._typical(node)).mean()) for node in loose_covariates(self._problem.curve)]
+        scales = {round(math.log(size)): math.log(size) for size in sizes if size and not 0.1 < size < 10}
+        logs = [sign * log for log in [*self._log_lives, *scales.values()][:4] for sign in (1, -1)]
+        return [0.0, *logs, *(-power * self._log_time for power in powers_of_time(self._problem.curve))]
+
     def _choices_of(self, block: Block) -> Iterator[_Choice]:
-        positions = np.array(block.positions)
-        if not np.isnan(self._given[positions]).any():
+        if not np.isnan(self._given[block.first : block.positions.stop]).any():
             return
         if isinstance(block.declaration, Linear):
-            bounded = (
-                [k for k in positions if self._problem.ledger.limits_at(k)]
-                if block.limits or block.exceptions
-                else []
-            )
-            yield from self._predictor_choices(block, set(bounded))
-            if bounded:
-                yield _Choice(
-                    np.array(bounded), np.array([[-2.0], [-10.0], *([-2 - s] for s in self._log_scales)])
-                )
+            yield from self._predictor_choices(block)
             return
-        logs = [0.0, *(sign * scale for scale in self._log_scales for sign in (1, -1))]
-        if block.limits.lower and block.limits.upper:
-            low, high = (
-                float(np.mean(end))
-                for end in self._problem.ledger.ends(block.limits, np.zeros(self._problem.ledger.size))
-            )
-            shares = [(math.exp(log) - low) / (high - low) for log in logs] if high > low else []
-            settings = [0.0, *(math.log(share / (1 - share)) for share in shares if 0 < share < 0.5)]
-        elif block.limits:
-            settings = logs
+        curve, step, reluctance = self._problem.curve, 1.0, 0.0
+        is_pure = block.first in pure_numbers(curve)
+        if block.limits:
+            settings, reluctance = self._bounded(block, is_pure)
         else:
-            sizes = (
-                [math.exp(log) for log in logs[:3]]
-                if block.first in _divisors_or_offsets(self._problem.curve)
-                else []
-            )
-            settings = [*logs[:3], *sizes]
-        yield _Choice(positions, np.array([*dict.fromkeys(settings)])[:, None])
+            reading = readings(curve).get(block.first, Reading())
+            settings, step = ([0.0, 1.0], step) if is_pure and reading.bare else self._unbounded(reading)
+        options = np.array([*dict.fromkeys(settings)])[:, None]
+        yield _Choice(np.array(block.positions), options, step, reluctance)
 
-    def _predictor_choices(self, block: Block, bounded: set[int]) -> Iterator[_Choice]:
+    def _bounded(self, block: Block, is_pure: bool) -> tuple[list[float], float]:
+        logs, known = [0.0] if is_pure else self._logs, self._ledger.range_at(block.first)
+        two_sided = bool(block.limits.lower and block.limits.upper)
+        if not two_sided and not known.low < 0 < known.high:
+            offsets = readings(self._problem.curve).get(block.first, Reading()).offsets
+            for sign in (1, -1):
+                if offsets == [scale(apply("log", T), sign)] * len(offsets) and offsets and not is_pure:
+                    return [sign * log for log in self._log_lives], 0
+            return logs, 0
+        # A loose bound says nothing of where the value lies, so the usual values are tried as they are.
+        values = [math.exp(log) for log in logs] + (self._time_logs if known.low < 0 else [])
+        declared = np.full((len(values), self._ledger.size), np.nan)
+        declared[:, block.first] = values
+        inside = self._ledger.impose(np.zeros(declared.shape), declared)[:, block.first]
+        inside = inside[np.isfinite(inside)].tolist()
+        if not two_sided:
+            return [*logs, *inside], 0
+        # Within (0, 1) it is most likely a share, for which the middle is the safest start.
+        return (inside if is_pure and inside else [0.0, *inside]), float(known.high - known.low <= 1)
+
+    def _unbounded(self, reading: Reading) -> tuple[list[float], float]:
+        settings, step = [0.0], 1.0
+        logs = self._time_logs
+        if reading.bare:
+            settings += logs + ([math.exp(log) for log in logs] if reading.direct else [])
+        elif reading.multipliers and (size := np.abs(self._typical(reading.multipliers[0])).mean()):
+            step = float(1 / size)
+            settings += [step / 2, -step / 2] if reading.direct else []
+        for offset in reading.offsets[:1]:
+            values = self._typical(offset)
+            settings, step = [*settings, float(values.mean())], float(values.std()) or step
+        return settings, step
+
+    def _predictor_choices(self, block: Block) -> Iterator[_Choice]:
         """The coefficients that make the predictor a constant, or else a line in log t."""
+        constrained = block.positions if block.limits or block.exceptions else ()
+        bounded = [k for k in constrained if self._ledger.limits_at(k)]
+        if bounded:
+            yield _Choice(np.array(bounded), np.array([[-10.0], *([log - 2] for log in self._logs)]))
         for dot in find(block.use, ["dot"]):
-            levels = [0.0, self._log_time, -self._log_time]
-            if dot.value[0] in _divisors_or_offsets(self._problem.curve):
-                levels += [math.exp(level) for level in levels]
-            if dot.args[0] is ONE and not dot.needs & TIME:
-                if dot.value[0] not in bounded:
-                    yield _Choice(np.array(dot.value[:1]), np.array(levels)[:, None])
-                return
-            table = self._problem.probe(_PROBE_ROWS)[1]
-            with np.errstate(all="ignore"):
-                columns = np.nan_to_num(design_matrix(dot, table), posinf=0, neginf=0)
-            targets = [np.full(table.size, level) for level in levels]
-            if dot.needs & TIME:
-                relative = np.log(table.column(T)) - self._log_time
-                targets += [relative, relative + self._log_time]
+            reading = readings(self._problem.curve).get(dot.value[0], Reading())
+            levels = self._time_logs.copy()
+            levels += [math.exp(level) for level in levels] if reading.direct and not dot.needs & TIME else []
             free = [k for k, position in enumerate(dot.value) if position not in bounded]
-            sizes = np.sqrt((columns[free] ** 2).mean(axis=1)) + 1e-300
-            fitted = np.linalg.lstsq(columns[free].T / sizes, np.transpose(targets), rcond=1e-9)[0]
-            if free:
-                yield _Choice(np.array(dot.value)[free], fitted.T / sizes)
+            if dot.args[0] is ONE and not dot.needs & TIME:
+                if 0 in free:
+                    step = float(self._typical(T).std()) if T in reading.offsets else 1.0
+                    yield _Choice(np.array(dot.value[:1]), np.array(levels)[:, None], step)
+            elif free:
+                with np.errstate(all="ignore"):
+                    columns = np.nan_to_num(design_matrix(dot, self._table)[free], posinf=0, neginf=0)
+                targets = [np.full(self._table.size, level) for level in levels]
+                if dot.needs & TIME:
+                    log_times = np.log(self._typical(T))
+                    targets += [log_times - self._log_time, log_times]
+                sizes = np.sqrt((columns**2).mean(axis=1)) + 1e-300
+                fitted = np.linalg.lstsq(columns.T / sizes, np.transpose(targets), rcond=1e-9)[0]
+                yield _Choice(np.array(dot.value)[free], fitted.T / sizes, float(1 / sizes[0]))
 
 
 def _given_starts(problem: Problem) -> Floats:
@@ -202,68 +260,6 @@ def _given_starts(problem: Problem) -> Floats:
             value, known = problem.bound.resolver.constant(start), ledger.range_at(block.first)
             if not (known.low < value < known.high or (known.closed and value in (known.low, known.high))):
                 cause = f"{block.name} starts at {value:g}, not within ({known.low:g}, {known.high:g})"
-                refuse(start.span, cause, "move the start inside them, or leave it out")
+                refuse(start.span, cause, "move the start inside its bounds, or leave it out")
             given[block.positions] = value
     return given
-
-
-def _log_data_scales(problem: Problem) -> list[float]:
-    """The size of each covariate that meets a parameter outside any predictor, if it is far from 1."""
-    loose = _loose_covariates(problem.curve)
-    if not loose:
-        return []
-    table = problem.probe(_PROBE_ROWS)[1]
-    sizes = [float(np.abs(np.nan_to_num(table.column(node), posinf=0, neginf=0)).mean()) for node in loose]
-    return [
-        *{round(math.log(size)): math.log(size) for size in sizes if size and not 0.1 < size < 10}.values()
-    ][:3]
-
-
-@lru_cache(maxsize=256)
-def _loose_covariates(curve: Curve) -> list[Node]:
-    return [
-        node
-        for node in walk(*expressions_of(curve), stop=lambda n: is_slot(n) or is_data(n))
-        if is_data(node)
-    ]
-
-
-@lru_cache(maxsize=256)
-def _divisors_or_offsets(curve: Curve) -> set[int]:
-    """Unbounded parameters that may be a time, a rate or a shape, and so cannot all start at 0.
-
-    They meet t directly, or have their log taken, or stand outside every exponential.
-    """
-    roots = expressions_of(curve)
-    suspects = [*walk(*roots, stop=lambda node: node.op == "exp")]
-    for node in walk(*roots):
-        timed_term = node.op in ("sum", "product") and T in node.args
-        if node.op in ("log", "positive") or timed_term:
-            suspects += walk(node, stop=lambda inner: inner.op == "exp")
-        elif node.op == "product" and node.needs & TIME:
-            suspects += [arg for arg in node.args if arg.needs & PARAMETERS]
-    found: set[int] = set()
-    for node in suspects:
-        if node.op in ("coef", "pick", "dot"):
-            found.update([node.value] if node.op == "coef" else node.value[:1])
-    return found
-
-
-@lru_cache(maxsize=256)
-def may_have_several_maxima(curve: Curve) -> bool:
-    """Mixtures, cure fractions, competing modes, moving kinks and waves may; a plain family does not."""
-    for node in walk(*expressions_of(curve), stop=is_slot):
-        if node.needs & PARAMETERS and node.needs & TIME:
-            if node.op in ("logaddexp", "log1p", "sin", "cos", *COMPARISONS):
-                return True
-            if node.op == "sum" and _has_rival_terms(node):
-                return True
-    return False
-
-
-def _has_rival_terms(node: Node) -> bool:
-    """Whether two terms have parameters, and the shape in time of one of them depends on its own."""
-    terms = [term for term in node.args if term.needs & PARAMETERS]
-    factors = [factor for term in terms for factor in factors_of(term)[1]]
-    shaped = [f for f in factors if f.op in FUNCTIONS and f.needs & TIME and f.needs & PARAMETERS]
-    return len(terms) > 1 and bool(shaped)

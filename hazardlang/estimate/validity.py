@@ -26,6 +26,10 @@ from hazardlang.likelihood.rows import row_loglik
 _ROWS, _TIMES = 1_024, 40
 _NOTABLE = 1e-3  # a probability before time 0 that is worth a note
 
+_DIVERGES = (
+    "h(t) grows like 1 / t near t = 0, so its integral is infinite and nobody would survive",
+    "make it grow more slowly there, or start the rows at risk later, with `entry`",
+)
 _WRONG_WAY = {
     "H": (
         "H(t) falls as t grows, but a cumulative hazard never does",
@@ -57,10 +61,21 @@ def _followed(problem: Problem, rows: Ints) -> tuple[Floats, Floats]:
     )
 
 
+def _early_weight(problem: Problem, cause: Cause, point: Floats, share: float) -> Floats:
+    """t h(t) just after 0, on rows that are at risk then. It must vanish for H to be finite."""
+    rows, table = problem.probe(16)
+    entry, time = problem.observations.roles.entry, share * problem.observations.typical_time
+    weights = time * _values(problem, cause.hazard, table.extend({T: time}), point)
+    return weights if entry is None else weights[entry[rows] == 0]
+
+
 def require_continuous(problem: Problem, point: Floats) -> None:
     """`point` should be nowhere special, so that a jump is not zero by chance."""
     for written, cause in _causes(problem):
         if cause.cumulative is None:
+            sooner, soonest = (_early_weight(problem, cause, point, share) for share in (1e-100, 1e-200))
+            if ((soonest > 0.999999 * sooner) & (soonest > 1e-12)).any():
+                raise ModelError(Diagnostic(*_DIVERGES, written.span))
             continue
         for kink in kinks_of(cause.cumulative).times[:50]:
             table = problem.probe(64)[1]
@@ -115,6 +130,12 @@ def check_fitted_curve(problem: Problem, point: Floats) -> list[str]:
     for written, cause in _causes(problem):
         if range_of(cause.hazard).low < 0:
             _require_rising(problem, point, written, cause)
+        integrated = cause.cumulative is None and problem.approximate
+        if integrated and (_early_weight(problem, cause, point, 1e-200) > 1e-7).any():
+            raise FitError(
+                Diagnostic(f"at the best fit, {_DIVERGES[0]}", _DIVERGES[1], written.span),
+                status="no_maximum",
+            )
         if cause.cumulative is not None and (at_start := _at_time_zero(cause.cumulative)) is not None:
             notes += _check_origin(problem, point, written, at_start)
     return notes

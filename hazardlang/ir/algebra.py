@@ -102,6 +102,17 @@ def divide(top: Node, bottom: Node) -> Node:
     return multiply_powers([(top, 1.0), (bottom, -1.0)])
 
 
+def difference(left: Node, right: Node) -> Node:
+    """Like `subtract`, but k * a - k * b becomes k * (a - b), so that what a and b share cancels exactly."""
+    plain = subtract(left, right)
+    constant, terms = terms_of(plain)
+    if constant or len(terms) != 2:
+        return plain
+    one, other = (factors_of(term)[1] for term in terms)
+    common = from_factors(1, {base: power for base, power in one.items() if other.get(base) == power})
+    return multiply(common, combine((divide(term, common), c) for term, c in terms.items()))
+
+
 def apply(op: str, *args: Node) -> Node:
     """A call to the function table, folded where its arguments decide it."""
     if op == "ifelse":

@@ -15,11 +15,13 @@ from hazardlang.ir.algebra import (
     from_factors,
     from_terms,
     multiply,
+    multiply_powers,
     scale,
     subtract,
     terms_of,
 )
 from hazardlang.ir.calculus import derivative
+from hazardlang.ir.functions import COMPARISONS
 from hazardlang.ir.kinks import kinks_of
 from hazardlang.ir.logarithm import log_of
 from hazardlang.ir.node import (
@@ -36,7 +38,7 @@ from hazardlang.ir.node import (
     role,
     substitute,
 )
-from hazardlang.ir.normalise import as_positive, rebuild, replace, where_positive
+from hazardlang.ir.normalise import as_positive, compare, rebuild, replace, where_positive
 from hazardlang.ir.ranges import POSITIVE, assume, range_of
 
 # A time in the midst of the data. Factors are taken out of an integral at their value here.
@@ -77,8 +79,9 @@ def integrate(hazard: Node, start: Node, stop: Node) -> Node:
 
 def _separate(term: Node) -> tuple[Node, Node]:
     """A factor without `t`, and the rest. Rows that differ only in the first can share one integral."""
-    outside, inside = [], []
-    for base, exponent in factors_of(term)[1].items():
+    coefficient, factors = factors_of(term)
+    outside, inside = [const(coefficient)], []
+    for base, exponent in factors.items():
         if base.op == "exp" and base.needs & TIME:
             fixed, moving = _split_exponent(scale(base.args[0], exponent))
             outside.append(apply("exp", fixed))
@@ -103,13 +106,15 @@ def _split_exponent(exponent: Node) -> tuple[Node, Node]:
 
 
 def _closed_form(integrand: Node, start: Node, stop: Node) -> Node | None:
-    """For a constant, an exponential in `t`, or a power of `t`."""
+    """For a constant, a Gaussian bump, an exponential in `t`, or a power of `t`."""
     if not integrand.needs & TIME:
         return multiply(integrand, subtract(stop, start))
     if not range_of(integrand).positive or T in [step.args[0] for step in find(integrand, ["left"])]:
         return None
     if any(inner.needs & TIME for inner in find(integrand, ["integral"])):
         return None
+    if bell := _bell(log_of(integrand), start, stop):
+        return bell
     growth = derivative(log_of(integrand), T)
     if not growth.needs & TIME:
         return multiply(replace(integrand, {T: start}), apply("expm1_over", subtract(stop, start), growth))
@@ -121,6 +126,23 @@ def _closed_form(integrand: Node, start: Node, stop: Node) -> Node | None:
         return where_positive(degree, area, const(math.inf))
     log_ratio = subtract(log_of(stop), log_of(start))
     return multiply(start, replace(integrand, {T: start}), apply("expm1_over", log_ratio, degree))
+
+
+def _bell(exponent: Node, start: Node, stop: Node) -> Node | None:
+    """The integral of exp(-c * x ^ 2), for a positive c and an x that is linear in `t`."""
+    moving = [(base, power) for base, power in factors_of(exponent)[1].items() if base.needs & TIME]
+    if len(moving) != 1 or moving[0][1] != 2:
+        return None
+    x = moving[0][0]
+    precision = scale(divide(exponent, multiply(x, x)), -2)
+    if not range_of(precision).positive or derivative(x, T).needs & TIME:
+        return None
+    z = multiply(x, multiply_powers([(precision, 0.5)]))
+    ends = [replace(z, {T: end}) for end in (start, stop)]
+    # The difference is taken in whichever tail is small.
+    rising, falling = (subtract(*(apply("Phi", scale(z, sign)) for z in ends[::-sign])) for sign in (1, -1))
+    area = apply("ifelse", compare(">", add(*ends), ZERO), falling, rising)
+    return scale(divide(area, derivative(z, T)), math.sqrt(2 * math.pi))
 
 
 def _times_t(node: Node) -> Node:
@@ -136,6 +158,8 @@ def _by_quadrature(integrand: Node, start: Node, stop: Node) -> Node:
     kinks = kinks_of(integrand).times
     if not any(time.needs & PARAMETERS for time in kinks):
         return Node("integral", (start, stop), integrand)
+    if len(kinks) == 1 and (hinged := _across_hinge(integrand, kinks[0], start, stop)):
+        return hinged
     # Nodes must move with a kink that moves, so each piece becomes an integral over (0, 1).
     indexed_by_time = any(pick.needs & TIME for pick in find(integrand, ["pick", "indexed"]))
     if indexed_by_time or len(kinks) > _MOST_SORTED_KINKS or stop.needs & TIME:
@@ -156,6 +180,27 @@ def _by_quadrature(integrand: Node, start: Node, stop: Node) -> Node:
         unit = Node("integral", (ZERO, ONE), where_positive(width, along, ZERO))
         pieces.append(multiply(width, unit))
     return add(*pieces)
+
+
+def _across_hinge(integrand: Node, hinge: Node, start: Node, stop: Node) -> Node | None:
+    """In closed form, for a hazard that is constant or exponential on each side of one moving kink."""
+    rising = {}
+    for test in find(integrand, COMPARISONS):
+        if test.needs & TIME:
+            slope = range_of(derivative(replace(subtract(*test.args), {Node("left", (T,)): T}), T))
+            if test.op not in ("<", "<=", ">", ">=") or not (slope.positive or slope.negative):
+                return None
+            rising[test] = slope.positive == test.op.startswith(">")
+    middle, areas = _extreme("min", _extreme("max", hinge, start), stop), []
+    for after, low, high in ((False, start, middle), (True, middle, stop)):
+        branch = replace(integrand, {test: const(later == after) for test, later in rising.items()})
+        outside, inside = _separate(branch)
+        is_exponential = range_of(inside).positive and not derivative(log_of(inside), T).needs & TIME
+        area = _closed_form(inside, low, high) if is_exponential else None
+        if area is None:
+            return None
+        areas.append(multiply(outside, area))
+    return add(*areas)
 
 
 def _extreme(op: str, a: Node, b: Node) -> Node:

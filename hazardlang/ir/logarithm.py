@@ -9,6 +9,7 @@ from hazardlang.ir.algebra import (
     add,
     apply,
     combine,
+    divide,
     factors_of,
     from_factors,
     from_terms,
@@ -34,6 +35,12 @@ def log_of(node: Node) -> Node:
         return apply("log", node)
     sign = math.copysign(1, coefficient)
     logs, unsigned = [], {}
+    for whole, exponent in factors.items():
+        # The log of (s + t) / s would cancel as s grows, where log1p(t / s) does not.
+        part = next((term for term in whole.args if factors.get(term) == -exponent), None)
+        if whole.op == "sum" and part and terms_of(whole)[1][part] == 1 and range_of(part).positive:
+            rest = log_of(from_factors(coefficient, {**factors, whole: 0, part: 0}))
+            return add(rest, scale(log_of(add(ONE, divide(subtract(whole, part), part))), exponent))
     for base, exponent in factors.items():
         known = range_of(base)
         if known.low >= 0:
@@ -73,6 +80,11 @@ def _log_add(a: Node, b: Node) -> Node:
 
 
 def _opposite(node: Node) -> Node | None:
+    """The log of the complementary probability, if the node is a log-probability that has one."""
+    if node.op == "log1mexp":
+        return node.args[0]
+    if node.op == "log_event":
+        return scale(apply("exp", *node.args), -1)
     complement = FUNCTIONS[node.op].complement if node.op in FUNCTIONS else None
     if complement is None:
         return None

@@ -26,6 +26,7 @@ class Axes:
     positions: tuple[int, ...]
     centre: Floats | None
     rotation: Floats | None
+    complete: bool  # false if some column was constant or collinear in the sample
     unit: Floats  # roughly, how far each coefficient moves for a step of 1 in the new coordinates
 
     @cached_property
@@ -68,22 +69,29 @@ def choose_axes(positions: tuple[int, ...], columns: Floats, has_constant: bool)
     if has_constant:
         centre = columns.mean(axis=1) / columns[0, 0]
         centre[0] = 0
+        constant = np.ptp(columns, axis=1) == 0
+        centre[1:][constant[1:]] = columns[1:, 0][constant[1:]] / columns[0, 0]  # a mean would leave rounding
         columns = columns - centre[:, None] * columns[0]
     gram = columns @ columns.T / columns.shape[1]
     spread = np.sqrt(gram.diagonal())
     spread = np.where(spread > 0, spread, 1)
     try:
         if np.linalg.cholesky(gram / spread / spread[:, None]).diagonal().min() ** 2 > _WELL_CONDITIONED:
-            return Axes(positions, centre, None, np.ones(len(positions)))
+            return Axes(positions, centre, None, True, np.ones(len(positions)))
     except np.linalg.LinAlgError:
         pass
     scaled = columns.T / spread / np.sqrt(columns.shape[1])
     # Exactly collinear columns are left as they are, for the fit to name.
-    pivots = np.abs(np.diagonal(np.linalg.qr(scaled, mode="r")))
-    sound = np.flatnonzero(pivots > _COLLINEAR)
+    sound = np.arange(len(positions))
+    while len(sound):
+        pivots = np.abs(np.diagonal(np.linalg.qr(scaled[:, sound], mode="r")))
+        weak = np.flatnonzero(pivots <= _COLLINEAR)
+        if not len(weak) and len(pivots) == len(sound):
+            break
+        sound = np.delete(sound, weak) if len(weak) else sound[: len(pivots)]
     rotation = np.eye(len(positions))
     rotation[np.ix_(sound, sound)] = np.triu(np.linalg.inv(np.linalg.qr(scaled[:, sound], mode="r")))
-    return Axes(positions, centre, rotation / spread[:, None], 1 / spread)
+    return Axes(positions, centre, rotation / spread[:, None], len(sound) == len(positions), 1 / spread)
 
 
 class Basis:

@@ -175,12 +175,6 @@ class Rows:
                     half, slot.nest.spread(slope if weights is None else weights * slope)
                 )
 
-    def add_half_outer(self, half: Floats, weights: Floats) -> None:
-        """Likewise for the weighted sum of each row's gradient times its own transpose."""
-        for i, (one, slope) in enumerate(zip(self.slots, self.first, strict=True)):
-            for j, other in enumerate(self.slots[: i + 1]):
-                add_cross_term(half, one, other, weights * slope * self.first[j] * (0.5 if i == j else 1))
-
 
 class Total(Slot):
     """A sum over nested rows, at one point."""

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from functools import lru_cache
 from typing import Literal
 
-from hazardlang.ir.algebra import add, apply, scale, subtract
+from hazardlang.ir.algebra import add, apply, difference, scale
 from hazardlang.ir.logarithm import log_complement, log_of
 from hazardlang.ir.node import ZERO, Node, T, role
 from hazardlang.ir.normalise import replace
@@ -76,5 +76,5 @@ def log_event_probability(curve: Curve, start: Node, stop: Node) -> Node:
         if range_of(cumulative).positive:
             # In logs, the difference survives where both ends of H underflow.
             before, after = (replace(log_of(cumulative), {T: end}) for end in (start, stop))
-            return apply("log_event", add(after, apply("log1mexp", subtract(before, after))))
+            return apply("log_event", add(after, apply("log1mexp", difference(before, after))))
     return log_complement(scale(curve.accumulated(start, stop), -1))
