@@ -6,7 +6,6 @@ import base64
 import os
 from collections.abc import Iterable, Iterator
 from html import escape
-from importlib.metadata import version
 from importlib.resources import files
 from pathlib import PurePath
 from typing import TYPE_CHECKING
@@ -120,7 +119,7 @@ def write_page(fit: Fit, path: str | os.PathLike[str] | None = None) -> str:
         tag("p", subtitle + (", as relative survival." if account.relative(model) else "."), ' class="lead"'),
         _verdict(fit),
         *(tag("h2", title) + "\n".join(parts) for title, parts in sections.items() if any(parts)),
-        tag("footer", f"Made with hazardlang {version('hazardlang')}"),
+        tag("footer", "Made with hazardlang"),
     )
     page = (
         '<!DOCTYPE html>\n<html lang="en">\n<head>\n<meta charset="utf-8">\n'
