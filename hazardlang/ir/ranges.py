@@ -87,11 +87,11 @@ def _infer(node: Node, args: list[Range]) -> Range:
             float(function.numeric(np.float64(end))) if math.isfinite(end) else math.nan
             for end in (args[0].low, args[0].high)
         )
-    return Range(
-        low if math.isnan(at_low) else at_low,
-        high if math.isnan(at_high) else at_high,
-        args[0].closed or (function.closed and not args[0].positive),
-    )
+    closed = args[0].closed or (function.closed and not args[0].positive)
+    if closed and not function.closed and (math.isnan(at_low), low) == (True, 0):
+        # exp(x) for x <= 0 reaches 1 but never 0, and the sign is the fact worth keeping.
+        return Range(0, high if math.isnan(at_high) else math.nextafter(at_high, math.inf))
+    return Range(low if math.isnan(at_low) else at_low, high if math.isnan(at_high) else at_high, closed)
 
 
 def _product(bases: list[Range], exponents: tuple[float, ...], bounded: bool = True) -> Range:
