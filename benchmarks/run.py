@@ -42,14 +42,15 @@ def main() -> int:
     chosen = [key for key in keys if key.startswith(tuple(options.names or [""]))]
     _print(_HEADER)
     _print(["---", "--:", "--:", "---", "--:", "--:", "---", "---"])
-    failed = False
+    # A child's peak memory starts at its parent's, so it is measured while this process is still small.
+    memory, failed = "memory" in chosen and _memory_line(options.quick), False
     for workload in WORKLOADS:
         if workload.key in chosen:
             for line in _lines(workload, options.quick, not options.no_peers):
                 failed |= line[2].startswith("failed")
                 _print(line)
-    if "memory" in chosen:
-        _print(_memory_line(options.quick))
+    if memory:
+        _print(memory)
     return int(failed)
 
 

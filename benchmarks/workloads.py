@@ -89,7 +89,7 @@ WORKLOADS = [
     Workload("pieces", "500 pieces", 100_000, ours.fit(models.piecewise(500)), least=50_000),
     Workload("profile", "fit with profile intervals", 100_000, ours.fit(WEIBULL, intervals="profile")),
     Workload(
-        "rmst", "standardised RMST difference, with its interval", 2_000,
+        "rmst", "standardised RMST difference, with its interval", 1_000,
         ours.after_fit(WEIBULL, lambda fit, _: fit.report("rmst(10, x2 = 1) - rmst(10, x2 = 0)")),
         {
             "flexsurv": in_r(
@@ -121,7 +121,7 @@ WORKLOADS = [
         ours.after_fit(WEIBULL, lambda fit, trial: fit.predict(trial.frame, "survival", range(1, 11))),
     ),
     Workload(
-        "compare", "compare --standard", 10_000, ours.compare_standard,
+        "compare", "compare --standard", 5_000, ours.compare_standard,
         {
             "flexsurv, 7 families": in_r(
                 "flexsurv", f"lapply({_FAMILIES}, \\(f) flexsurvreg({OUTCOME}, data = d, dist = f))", "NA"

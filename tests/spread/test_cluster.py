@@ -1,5 +1,6 @@
 """Fits on a real `distributed` cluster of worker processes, on this machine."""
 
+import gc
 import json
 import os
 import socket
@@ -48,6 +49,7 @@ def cluster(tmp_path_factory):
     never_pause = dask.config.set({"distributed.worker.memory.pause": False})
     with never_pause, start_cluster(tmp_path_factory.mktemp("workers"), WORKERS) as running:
         yield running
+        gc.collect()  # a fit closes its own connection when it goes
 
 
 @pytest.fixture
