@@ -60,7 +60,7 @@ def estimate_at(problem: Problem, peak: Peak, found: Found) -> Estimate:
     robust = roles.weight is not None or roles.cluster is not None
     if robust:
         clusters = _clusters(problem)
-        if clusters is not None and not problem.sampled and clusters.max() + 1 < _FEW_CLUSTERS:
+        if clusters is not None and clusters.max() + 1 < _FEW_CLUSTERS:
             notes.append(
                 f"With only {clusters.max() + 1} clusters, sandwich standard errors tend to be too small."
             )

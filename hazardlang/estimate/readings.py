@@ -9,7 +9,7 @@ from functools import lru_cache
 from hazardlang.ir.algebra import divide, factors_of, from_factors, from_terms, multiply, scale, terms_of
 from hazardlang.ir.expand import is_slot
 from hazardlang.ir.functions import COMPARISONS, FUNCTIONS
-from hazardlang.ir.node import ONE, PARAMETERS, TIME, Node, T, is_data, walk
+from hazardlang.ir.node import ONE, PARAMETERS, TIME, Node, is_data, walk
 from hazardlang.likelihood.curve import Curve
 
 # The argument of each of these is a pure number, of order 1.
@@ -78,33 +78,6 @@ def _read(reading: Reading, parent: Node, slot: Node, column: Node) -> None:
 
 
 @lru_cache(maxsize=256)
-def pure_numbers(curve: Curve) -> set[int]:
-    """Parameters that scale log time, as a Weibull's shape does. They cannot have units."""
-    found: set[int] = set()
-    for node in walk(*expressions_of(curve), stop=is_slot):
-        if node.op == "product" and any(map(_is_log_time, node.args)):
-            slots = walk(*(base for base in node.args if not base.needs & TIME), stop=is_slot)
-            found.update(position for slot in slots for position, _ in _entries(slot))
-    return found
-
-
-def _is_log_time(node: Node) -> bool:
-    return any(term.op in ("log", "log1p") and term.needs & TIME for term in terms_of(node)[1])
-
-
-@lru_cache(maxsize=256)
-def powers_of_time(curve: Curve) -> list[float]:
-    """The powers of t in H, other than 1, that the model fixes. A coefficient of one has its units."""
-    powers = {
-        factors_of(node)[1][T] + (cause.cumulative is None)
-        for cause in curve.causes
-        for node in walk(cause.cumulative or cause.hazard, stop=is_slot)
-        if node.op == "product" and T in node.args
-    }
-    return sorted(power for power in powers if power > 0 and power != 1)[:3]
-
-
-@lru_cache(maxsize=256)
 def loose_covariates(curve: Curve) -> list[Node]:
     """The covariates that meet a parameter outside any linear predictor."""
     nodes = walk(*expressions_of(curve), stop=lambda node: is_slot(node) or is_data(node))
@@ -128,6 +101,8 @@ def ruggedness(curve: Curve) -> int:
                 found = max(found, sum(bool(arg.needs & TIME) for arg in node.args))
             elif node.op == "sum" and sum(bool(term.needs & PARAMETERS) for term in node.args) > 1:
                 found = max(found, sum(map(_is_shaped, node.args)))
+            elif node.op == "exp" and _is_bell(node.args[0]):
+                found = 2
             elif node.op == "log1p" or (node.op == "exp" and _has_bump(node.args[0])):
                 found = max(found, 1)
     return found
@@ -137,6 +112,12 @@ def _is_shaped(term: Node) -> bool:
     """Whether parameters bend a term in time, and do not merely scale it."""
     factors = factors_of(term)[1]
     return any(base.op in FUNCTIONS and base.needs & TIME and base.needs & PARAMETERS for base in factors)
+
+
+def _is_bell(exponent: Node) -> bool:
+    """Whether an exponent squares a moving time, so that a bump can settle on any cluster of events."""
+    factors = [pair for term in terms_of(exponent)[1] for pair in factors_of(term)[1].items()]
+    return any(power == 2 and base.needs & TIME and base.needs & PARAMETERS for base, power in factors)
 
 
 def _has_bump(exponent: Node) -> bool:

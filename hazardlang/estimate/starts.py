@@ -18,10 +18,10 @@ from hazardlang.arrays import Floats, Ints
 from hazardlang.bind.ledger import Block
 from hazardlang.bind.resolve import refuse
 from hazardlang.check.model import Linear, Parameter
+from hazardlang.estimate.dimensions import time_powers
 from hazardlang.estimate.objective import Objective
 from hazardlang.estimate.problem import Problem
-from hazardlang.estimate.readings import Reading, loose_covariates, powers_of_time, pure_numbers, readings
-from hazardlang.ir.algebra import apply, scale
+from hazardlang.estimate.readings import Reading, loose_covariates, readings
 from hazardlang.ir.node import ONE, TIME, Node, T, find
 from hazardlang.kernel.kernel import design_matrix
 from hazardlang.kernel.table import Table
@@ -52,6 +52,7 @@ class Starts:
         self._problem, self._ledger, self._objective = problem, problem.ledger, objective
         self._given = _given_starts(problem) if heed_given else np.full(problem.ledger.size, np.nan)
         self._log_time = math.log(problem.observations.typical_time)
+        self._powers = time_powers(tuple(problem.bound.hazards))
         self._time_logs = [0.0, *(sign * log for log in self._log_lives for sign in (1, -1))]
         blocks = [block for block in self._ledger.blocks.values() if not block.random]
         self._choices = [choice for block in blocks for choice in self._choices_of(block)]
@@ -82,13 +83,22 @@ class Starts:
         """
         width = 2 * units
         early, late = np.quantile(np.log(self._typical(T)), [0.03, 0.97]) - self._log_time
-        reach = max(1.0, (late - early) / 2)
+        reach = max(1.5, (late - early) / 2)
         shift = np.zeros(len(centre))
         for choice in self._choices:
             first = choice.positions[0]
             width[choice.positions] = np.minimum(width[choice.positions], 4 * choice.step)
-            if self._log_time and abs(centre[first]) == abs(self._log_time) and choice.step == 1:
-                width[first], shift[first] = reach, (early + late) / 2 * centre[first] / self._log_time
+            if self._ledger.limits_at(first):
+                power = self._powers.get(first, 0)
+            else:  # an intercept that starts at the log of a time or of a rate
+                power = (
+                    centre[first] / self._log_time if abs(centre[first]) == abs(self._log_time) != 0 else 0
+                )
+            if power:
+                width[choice.positions], shift[choice.positions] = (
+                    reach * abs(power),
+                    (early + late) / 2 * power,
+                )
         for block in self._ledger.blocks.values():
             if isinstance(block.declaration, Linear):
                 width[block.positions[block.declaration.intercept :]] = 0
@@ -174,8 +184,7 @@ class Starts:
         """The logs of 1, and of the sizes of time and of loose covariates, each with either sign."""
         sizes = [float(np.abs(self._typical(node)).mean()) for node in loose_covariates(self._problem.curve)]
         scales = {round(math.log(size)): math.log(size) for size in sizes if size and not 0.1 < size < 10}
-        logs = [sign * log for log in [*self._log_lives, *scales.values()][:4] for sign in (1, -1)]
-        return [0.0, *logs, *(-power * self._log_time for power in powers_of_time(self._problem.curve))]
+        return [0.0, *(sign * log for log in [*self._log_lives, *scales.values()][:4] for sign in (1, -1))]
 
     def _choices_of(self, block: Block) -> Iterator[_Choice]:
         if not np.isnan(self._given[block.first : block.positions.stop]).any():
@@ -183,47 +192,48 @@ class Starts:
         if isinstance(block.declaration, Linear):
             yield from self._predictor_choices(block)
             return
-        curve, step, reluctance = self._problem.curve, 1.0, 0.0
-        is_pure = block.first in pure_numbers(curve)
+        power, step = self._powers.get(block.first), 1.0
         if block.limits:
-            settings, reluctance = self._bounded(block, is_pure)
+            settings, reluctance = self._bounded(block, power)
         else:
-            reading = readings(curve).get(block.first, Reading())
-            settings, step = ([0.0, 1.0], step) if is_pure and reading.bare else self._unbounded(reading)
+            settings, step = self._unbounded(readings(self._problem.curve).get(block.first, Reading()), power)
+            reluctance = 0
         options = np.array([*dict.fromkeys(settings)])[:, None]
         yield _Choice(np.array(block.positions), options, step, reluctance)
 
-    def _bounded(self, block: Block, is_pure: bool) -> tuple[list[float], float]:
-        logs, known = [0.0] if is_pure else self._logs, self._ledger.range_at(block.first)
+    def _bounded(self, block: Block, power: float | None) -> tuple[list[float], float]:
+        """The reading that its units suggest comes first, and any other must be much better to win."""
+        logs = self._logs if power is None else [*(power * log for log in self._log_lives), *self._logs]
+        logs = logs[:1] if power == 0 and not loose_covariates(self._problem.curve) else logs
+        reluctance, known = 0 if power is None else 2, self._ledger.range_at(block.first)
         two_sided = bool(block.limits.lower and block.limits.upper)
         if not two_sided and not known.low < 0 < known.high:
-            offsets = readings(self._problem.curve).get(block.first, Reading()).offsets
-            for sign in (1, -1):
-                if offsets == [scale(apply("log", T), sign)] * len(offsets) and offsets and not is_pure:
-                    return [sign * log for log in self._log_lives], 0
-            return logs, 0
+            return logs, reluctance
         # A loose bound says nothing of where the value lies, so the usual values are tried as they are.
         values = [math.exp(log) for log in logs] + (self._time_logs if known.low < 0 else [])
         declared = np.full((len(values), self._ledger.size), np.nan)
         declared[:, block.first] = values
         inside = self._ledger.impose(np.zeros(declared.shape), declared)[:, block.first]
-        inside = inside[np.isfinite(inside)].tolist()
         if not two_sided:
-            return [*logs, *inside], 0
+            return [*logs, *inside[np.isfinite(inside)]], reluctance
         # Within (0, 1) it is most likely a share, for which the middle is the safest start.
-        return (inside if is_pure and inside else [0.0, *inside]), float(known.high - known.low <= 1)
+        is_share = known.high - known.low <= 1 and not power
+        first = [] if np.isfinite(inside[0]) and power is not None and not is_share else [0.0]
+        return [*first, *inside[np.isfinite(inside)], 0.0], 1 if is_share else reluctance
 
-    def _unbounded(self, reading: Reading) -> tuple[list[float], float]:
+    def _unbounded(self, reading: Reading, power: float | None) -> tuple[list[float], float]:
         settings, step = [0.0], 1.0
-        logs = self._time_logs
         if reading.bare:
-            settings += logs + ([math.exp(log) for log in logs] if reading.direct else [])
+            sizes = self._time_logs if power is None else [power * self._log_time]
+            settings += self._time_logs + ([math.exp(log) for log in sizes] if reading.direct else [])
         elif reading.multipliers and (size := np.abs(self._typical(reading.multipliers[0])).mean()):
             step = float(1 / size)
             settings += [step / 2, -step / 2] if reading.direct else []
         for offset in reading.offsets[:1]:
             values = self._typical(offset)
             settings, step = [*settings, float(values.mean())], float(values.std()) or step
+            if offset is T:  # it is a time itself: a location, or a threshold before them all
+                return [float(np.median(values)), 0.0, float(2 * values.min() - np.median(values))], step
         return settings, step
 
     def _predictor_choices(self, block: Block) -> Iterator[_Choice]:

@@ -25,6 +25,7 @@ from hazardlang.ir.expand import is_slot
 from hazardlang.ir.functions import FUNCTIONS
 from hazardlang.ir.logarithm import log_of
 from hazardlang.ir.node import (
+    DATA,
     ONE,
     PARAMETERS,
     TIME,
@@ -183,7 +184,7 @@ def _merge_exponentials(node: Node) -> Node:
     """In `t ^ shape * exp(eta)` either factor may overflow, though the product is modest."""
     coefficient, factors = factors_of(node)
     merged = {base: exponent for base, exponent in factors.items() if base.op == "exp"}
-    if len(merged) < 2 or not any(base.needs & TIME for base in merged):
+    if len(merged) < 2 or not any(base.needs & (TIME | DATA) for base in merged):
         return node
     exponent = combine((log_of(base), power) for base, power in merged.items())
     return multiply(

@@ -63,7 +63,8 @@ def with_derivatives(coefficients: Floats) -> Floats:
 
 
 def bivariate(stack: Floats, x: Any, y: Any) -> Rows:
-    """Each of a stack of polynomials in x and y, which have the same shape."""
+    """Each of a stack of polynomials in x and y, which broadcast."""
+    x, y = np.broadcast_arrays(x, y)
     inner = stack.transpose(0, 2, 1) @ _powers(np.ravel(x), stack.shape[1])
     total = np.einsum("rjn,jn->rn", inner, _powers(np.ravel(y), stack.shape[2]))
     return list(total.reshape(len(stack), *np.shape(x)))
