@@ -156,21 +156,13 @@ class _Penalty:
         if order > 0:
             total.gradient += self.basis.pull_back(own.gradient)
         if order > 1:
-            total.hessian += self._pull_back(own.hessian / 2)
+            total.hessian += self.basis.pull_back(self.basis.pull_back(own.hessian / 2).T)
 
     def values(self, points: Floats) -> Floats:
         return self.priors.values(self.basis.to_free(points))
 
-    def add_outer(self, half: Floats, point: Floats) -> None:
-        """A prior pins its own parameters down, even at a point where its slope is 0."""
-        bends = self.priors(self.basis.to_free(point), 2).hessian.diagonal()
-        half += self._pull_back(np.diag(1e-4 * np.abs(np.nan_to_num(bends))))
-
     def scores(self, point: Floats) -> Iterator[tuple[Ints, Ints, Floats]]:
         return iter(())
-
-    def _pull_back(self, matrix: Floats) -> Floats:
-        return self.basis.pull_back(self.basis.pull_back(matrix).T)
 
 
 def prior_penalties(problem: Problem) -> list[Part]:

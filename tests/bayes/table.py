@@ -30,7 +30,9 @@ def survival_data(size=60, seed=0):
 EXACT = "observe time = time, event = event"
 ENTRY = EXACT + ", entry = start"
 INTERVALS = "observe lower = low, upper = high"
-EVERY_ROW = INTERVALS + ", entry = 0.5 * start * (low > 0), until = ifelse(id < 20 and low < 1, 4 * limit, 1 / 0)"
+EVERY_ROW = (
+    INTERVALS + ", entry = 0.5 * start * (low > 0), until = ifelse(id < 20 and low < 1, 4 * limit, 1 / 0)"
+)
 ETA = "linear eta: 1 + x ~ Normal(0, 3)"
 K = "param k > 0 ~ LogNormal(0, 1)"
 WEIBULL = f"{ETA}; {K}; H(t) = t ^ k * exp(eta)"

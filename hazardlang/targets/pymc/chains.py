@@ -12,6 +12,7 @@ import numpy as np
 
 from hazardlang import progress
 from hazardlang.arrays import Floats
+from hazardlang.diagnostics import Diagnostic, FitError
 from hazardlang.targets.pymc.density import Density
 from hazardlang.targets.pymc.workers import Report, run_jobs
 
@@ -119,6 +120,9 @@ def _nuts(density: Density, plan: Plan, seed: int, report: Report) -> Any:
                 return sampler.wait(timeout=0.2)
             except TimeoutError:
                 report(done / (plan.tune + plan.draws))
-    except BaseException:
+    except BaseException as error:
         sampler.cancel()
+        if "initialization points failed" in str(error):
+            cause = "the chains could not start: the posterior is flat or undefined around its highest point"
+            raise FitError(Diagnostic(cause, "give proper priors, and bound the parameters")) from None
         raise

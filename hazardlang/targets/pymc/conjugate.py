@@ -70,13 +70,10 @@ def find_conjugates(
     chosen: list[PriorTerm] = []
     found = Conjugates(np.empty(0, dtype=np.intp), [], [], [], np.empty(0))
     for prior in priors:
-        if (
-            prior.family.name in ("Gamma", "Exponential")
-            and not any(prior.cuts)
-            and used.isdisjoint(prior.positions)
-        ):
-            if more := _conjugates(ledger, [*chosen, prior], terms, points):
-                chosen, found = [*chosen, prior], more
+        is_gamma = prior.family.name in ("Gamma", "Exponential") and not any(prior.cuts)
+        is_leaf = is_gamma and used.isdisjoint(prior.positions.tolist())
+        if is_leaf and (more := _conjugates(ledger, [*chosen, prior], terms, points)):
+            chosen, found = [*chosen, prior], more
     return found
 
 

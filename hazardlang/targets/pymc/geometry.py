@@ -117,14 +117,20 @@ class Geometry:
         centre, level = np.zeros(density.size), []
         for position in flat:
             (place,) = np.flatnonzero(density.dense == position)
-            direction = centre.copy()
-            direction[: len(density.dense)] = density.spread[place] / np.linalg.norm(density.spread[place])
-            if max(density(side * 100 * direction)[0] for side in (1, -1)) > density(centre)[0] - 5:
+            direction, error = centre.copy(), np.linalg.norm(density.spread[place])
+            direction[: len(density.dense)] = density.spread[place] / error
+            # Along a level ridge, the whitening grows until only rounding stops it.
+            endless = error > 1e4 * np.linalg.norm(self._pilot.spread[position])
+            if (
+                endless
+                or max(density(side * 100 * direction)[0] for side in (1, -1)) > density(centre)[0] - 5
+            ):
                 level.append(position)
         if level:
+            names = listing([self._ledger.names[k] for k in level])
             raise FitError(
                 Diagnostic(
-                    f"the posterior is improper: the data do not bound {listing([self._ledger.names[k] for k in level])}, "
+                    f"the posterior is improper: the data do not bound {names}, "
                     "and a Flat prior does not either",
                     "give a proper prior, or none, for a weak default",
                     self._ledger.block_at(level[0]).declaration.span,

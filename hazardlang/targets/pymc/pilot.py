@@ -8,19 +8,22 @@ import numpy as np
 
 from hazardlang.arrays import Floats
 from hazardlang.bind.bound import BoundModel
+from hazardlang.bind.ledger import Ledger
 from hazardlang.bind.observations import Observations
+from hazardlang.check.model import Linear
 from hazardlang.estimate.marginal import pose
 from hazardlang.estimate.objective import RowPart
 from hazardlang.estimate.penalty import ELEMENT, declared_terms, penalty_of
 from hazardlang.estimate.problem import Problem
 from hazardlang.estimate.search import Found, search, survey_terrain
-from hazardlang.estimate.verify import Peak, Terrain
-from hazardlang.ir.node import Node, role
+from hazardlang.estimate.verify import Peak
+from hazardlang.ir.node import Node, call, find, role
 from hazardlang.ir.normalise import normalise
 from hazardlang.kernel.kernel import Kernel
 from hazardlang.kernel.table import Table
 
 _TETHER = 3.0  # in natural units
+_MOST_INFLATION = 100.0
 _CLOSE_RIVAL, _FAR_APART = 3.0, 6.0
 
 
@@ -53,12 +56,13 @@ def fit_pilot(bound: BoundModel, observations: Observations) -> Pilot:
         if term.family.name != "Flat" and not any(argument.needs for argument in term.arguments[term.walk :])
     ]
     problem.penalties = penalty_of(problem, fixed, free_scale=True)
-    terrain = survey_terrain(problem)[2]
-    problem.penalties.append(_tether(terrain))
+    _, _, terrain, at_origin = survey_terrain(problem)
+    working = terrain.units * _inflation(ledger, -at_origin.hessian)
+    problem.penalties.append(_tether(terrain.origin, _TETHER * working))
     found = search(problem)
     summit, basis = found.best.summit, problem.basis
-    spread = spread_of(-summit.at.hessian + np.diag((0.1 / _TETHER / terrain.units) ** 2))
-    units = np.linalg.norm(basis.to_free(np.diag(terrain.units)), axis=0)
+    spread = spread_of(-summit.at.hessian + np.diag((0.1 / _TETHER / working) ** 2))
+    units = np.linalg.norm(basis.to_free(np.diag(working)), axis=0)
     notes = _rival_modes(found, spread)
     return Pilot(
         problem,
@@ -72,7 +76,7 @@ def fit_pilot(bound: BoundModel, observations: Observations) -> Pilot:
 
 
 def spread_of(curvature: Floats) -> Floats:
-    """A factor of the inverse of a matrix whose every curvature is taken at its size. It sets step sizes only."""
+    """A factor of the inverse, with every curvature taken at its size. It only sets scales."""
     curvature = np.nan_to_num(curvature + curvature.T, posinf=0, neginf=0) / 2
     scale = np.sqrt(np.abs(curvature.diagonal()))
     scale[scale == 0] = 1
@@ -82,13 +86,23 @@ def spread_of(curvature: Floats) -> Floats:
     return spread
 
 
-def _tether(terrain: Terrain) -> RowPart:
-    """A pull towards the start that is too weak to matter where the data have anything to say."""
-    size, origin, width = len(terrain.origin), role("origin"), role("width")
-    elements = np.arange(size)
-    table = Table(size).extend({ELEMENT: elements, origin: terrain.origin, width: _TETHER * terrain.units})
-    distance = (Node("pick", (ELEMENT,), (0, size)) - origin) / width
-    return RowPart(Kernel(normalise(-((1 + distance**2) ** 0.5)), table), elements, None)
+def _inflation(ledger: Ledger, curvature: Floats) -> Floats:
+    """Where a predictor's columns nearly cancel, as a spline's do, its coefficients are that much larger."""
+    inflation = np.ones(ledger.size)
+    for block in ledger.blocks.values():
+        if isinstance(block.declaration, Linear) and not find(block.use, ["pick"]):
+            own = slice(block.first, block.positions.stop)
+            errors = np.linalg.norm(spread_of(curvature[own, own]), axis=1)
+            inflation[own] = np.clip(errors * np.sqrt(np.abs(curvature.diagonal()[own])), 1, _MOST_INFLATION)
+    return inflation
+
+
+def _tether(origin: Floats, widths: Floats) -> RowPart:
+    """A Cauchy pull towards the start, too weak to matter where the data have anything to say."""
+    elements, centre, width = np.arange(len(origin)), role("origin"), role("width")
+    table = Table(len(origin)).extend({ELEMENT: elements, centre: origin, width: widths})
+    distance = (Node("pick", (ELEMENT,), (0, len(origin))) - centre) / width
+    return RowPart(Kernel(normalise(-call("log1p", distance**2)), table), elements, None)
 
 
 def _rival_modes(found: Found, spread: Floats) -> tuple[str, ...]:

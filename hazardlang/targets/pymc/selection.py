@@ -77,7 +77,7 @@ class _Selection:
         weights = relative_weights(observations)
         self._weights = np.ones(observations.size) if weights is None else weights
         groups = self._table.column(self._block.use.args[0]).astype(np.intp)
-        self._selected = [(kind, first, rows[np.argsort(groups[rows])]) for kind, first, rows in selected]
+        self._selected = selected
         everyone = np.concatenate([rows for _, _, rows in selected])
         present, places = np.unique(groups[everyone], return_index=True)
         self._examples, self._codes = everyone[places], np.searchsorted(present, groups)
@@ -90,8 +90,13 @@ class _Selection:
         return [*chances, self._gamma_mean() or self._mean()]
 
     def _chances(self, replacements: dict[Node, Node]) -> list[tuple[Node, Ints]]:
+        """Each formula for the log chance of selection, and its rows in order of group."""
         curve = self._bound.curve_with(replacements, self._declared)
-        return [(row_selection(curve, kind, first), rows) for kind, first, rows in self._selected]
+        alike: dict[Node, list[Ints]] = {}
+        for kind, first_spell, rows in self._selected:
+            alike.setdefault(row_selection(curve, kind, first_spell), []).append(rows)
+        merged = {chance: np.concatenate(parts) for chance, parts in alike.items()}
+        return [(chance, rows[np.argsort(self._codes[rows])]) for chance, rows in merged.items()]
 
     def _kernel(self, expression: Node, table: Table) -> Kernel:
         return Kernel(expression, table, 1, level=self._level)

@@ -66,7 +66,7 @@ def _for_numba(op: TableFunction, **_: Any) -> Any:
     def call_back(rows: Any) -> Any:
         with numba.objmode(values="float64[:]"):
             values = compute(rows)
-        return values
+        return values  # noqa: RET504 (numba cannot return from inside the block)
 
     return numba.njit(call_back)
 
