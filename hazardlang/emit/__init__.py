@@ -9,4 +9,4 @@ def emit_module(model: CheckedModel, target: str) -> str:
     """`target` is "autograd" or "pymc"."""
     from hazardlang.emit import for_autograd, for_pymc
 
-    return (for_pymc if target == "pymc" else for_autograd).emit(model)
+    return for_pymc.emit(model) if target == "pymc" else for_autograd.emit(model)

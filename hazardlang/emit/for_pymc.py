@@ -49,10 +49,7 @@ def emit(model: CheckedModel) -> str:
     if priors.needs_defaults:
         _learn_defaults(preparation)
 
-    approximate = bool(selection) or any(
-        "= integral(" in line or "return integral(" in line for line in methods.lines
-    )
-    sampler = "sample_accurately" if approximate else "sample_posterior"
+    sampler = "sample_accurately" if selection or preparation.approximate else "sample_posterior"
     sampling = call(sampler, "model", listed(literal(one.name) for one in active), "seed")
     run = [
         '"""Raises ValueError for invalid data, and ArithmeticError if the chains cannot be trusted."""',

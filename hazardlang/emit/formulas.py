@@ -24,6 +24,7 @@ class Context(Protocol):
 
     symbols: Symbols
     target: str
+    approximate: bool  # whether any formula so far needs quadrature
 
     def fact(self, node: Node) -> str: ...
 
@@ -149,7 +150,7 @@ class Block:
                 return " ".join(node.value)
             case "linear":
                 at = f" {self._title(node.args[0])}" if node.args and node.args[0].op == "role" else ""
-                return node.value[0] + " slope" * node.value[1] + at.removesuffix(" time")
+                return str(node.value[0]) + " slope" * node.value[1] + at.removesuffix(" time")
             case "left":
                 return "just_before"
         if node in self._exponents:
@@ -266,6 +267,7 @@ class Block:
         kinks = self.kinks([time for time in symbols.kinks(node.value)[0] if not time.needs & PARAMETERS])
         function, name = self._names.fresh("integrand"), self._names.fresh(self._titles.get(node, "area"))
         rule = "step_integral" if symbols.is_stepwise(node.value) else "integral"
+        self._context.approximate |= rule == "integral"
         self.lines += ["", f"def {function}(t):", *indented(inner.returning(result)), ""]
         self.lines += call(f"{name} = {rule}", function, "rows", *limits, kinks=kinks).lines(self._depth())
         return Code(name)

@@ -19,7 +19,8 @@ def assemble(
     imports: Mapping[str, Import],
 ) -> str:
     """`about` is the docstring's first line, and what follows the model in it. `functions` define `run`."""
-    constructor = ["def __init__(self, data, drop_missing=False):", *indented(preparation.lines)]
+    quiet = '@np.errstate(all="ignore")  # what is not finite is refused, with its rows'
+    constructor = [quiet, "def __init__(self, data, drop_missing=False):", *indented(preparation.lines)]
     summary = '"""The model, joined to a CSV file, a pandas frame or a dict of arrays."""'
     model = _spaced(["class Model:", *indented([summary, "", *constructor, *methods.lines])])
     code, last = f"{model}\n\n\n{functions.strip()}", 'if __name__ == "__main__":\n    main(run)'

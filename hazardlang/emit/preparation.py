@@ -30,6 +30,7 @@ class Preparation:
     def __init__(self, symbols: Symbols, target: str) -> None:
         self.symbols, self.target, self.model = symbols, target, symbols.model
         self.lines: list[str] = []
+        self.approximate = False
         self.attributes, self._locals = Names(_ATTRIBUTES), self.names()
         self._known: dict[object, str] = {}
         self._select_rows()

@@ -82,7 +82,7 @@ def best_summit(
     candidates, random = starting_points(function, parameters, likelihood.rows), np.random.default_rng(0)
     scattered = np.hstack([[one.design is None] * len(one.names) for one in parameters])
     summits = []
-    for k in range(6 * starts):
+    for k in range(2 * starts + 4):
         shift = 1.5 * random.standard_normal(len(bounds)) * scattered
         start = candidates[k // 3 % len(candidates)] if k % 3 == 0 else candidates[0] + shift
         point, moving = settle(function, start, bounds)

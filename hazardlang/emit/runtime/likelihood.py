@@ -107,8 +107,8 @@ class MarginalLikelihood(Likelihood):
             return np.where(np.isfinite(found), found, -np.inf)
 
         mode, spread = find_modes(height, len(self.weights))
-        step = 0.4 / 2**self.rows.fineness
-        grid = np.arange(step / 2 - 40, 40, step)[:, None]
+        step, reach = np.array((0.1, 16) if self.corner else (0.4, 40)) / (2**self.rows.fineness, 1)
+        grid = np.arange(step / 2 - reach, reach, step)[:, None]
         offset, width = 2 * np.sinh(grid / 2), step * np.cosh(grid / 2)
         if self.corner:  # the density has one at 0, so the nodes must crowd there
             mode, spread = 0 * mode, np.abs(mode) + spread

@@ -82,7 +82,7 @@ class Parameter:
 def whitening(design: Floats, chosen: Sequence[bool]) -> Floats:
     """Axes along which the chosen columns are orthogonal and of size 1, whatever their units."""
     columns, axes = design[:, chosen], np.eye(len(chosen))
-    triangle = np.linalg.qr(columns, mode="r")
+    triangle = np.linalg.qr(columns).R
     pivots = np.abs(triangle.diagonal())
     # Collinear columns are left as they are, for the fit to find out.
     if len(pivots) == sum(chosen) and (pivots > 1e-11 * np.linalg.norm(columns, axis=0)).all():

@@ -13,8 +13,10 @@ from hazardlang.emit.runtime.levels import Levels, place
 from hazardlang.emit.runtime.table import Formula, Rows, Text, numbers, without_unused_levels
 
 
-def nonnegative(rows: Rows, role: str, values: Any, infinite: bool = False) -> Floats:
-    found: Floats = values + np.zeros(len(rows))
+def nonnegative(rows: Rows, role: str, values: Any, infinite: bool = False, empty: float = np.nan) -> Floats:
+    if any(values is rows.columns[name] for name in rows.dates):
+        raise ValueError(f"{role} is a date: subtract the date that time starts from")
+    found: Floats = np.where(np.isnan(values), empty, values) + np.zeros(len(rows))
     rows.refuse(~(found >= 0), f"{role} is negative or not a number")
     rows.refuse(np.isinf(found) & (not infinite), f"{role} is infinite")
     return found
@@ -32,8 +34,8 @@ def observe_times(rows: Rows, time: Floats, event: Floats | Text) -> None:
 
 
 def observe_intervals(rows: Rows, lower: Floats, upper: Floats) -> None:
-    rows.time = nonnegative(rows, "lower", np.where(np.isnan(lower), 0, lower))
-    rows.upper = nonnegative(rows, "upper", np.where(np.isnan(upper), np.inf, upper), infinite=True)
+    rows.time = nonnegative(rows, "lower", lower, empty=0)
+    rows.upper = nonnegative(rows, "upper", upper, infinite=True, empty=np.inf)
     rows.refuse(rows.time > rows.upper, "lower is above upper")
     rows.refuse(rows.upper == 0, "an event is at time 0")
 
@@ -85,6 +87,13 @@ def mark_first_spells(rows: Rows) -> None:
     assert rows.subject is not None
     order = np.lexsort((rows.time, rows.entry, rows.subject))
     rows.first_spell[order] = np.diff(rows.subject[order], prepend=-1) != 0
+    # A later spell from 0 is a recurrence, with the clock reset.
+    restarts = np.isin(rows.subject, rows.subject[~rows.first_spell & (rows.entry == 0)])
+    overlaps = np.zeros(len(rows), dtype=np.bool_)
+    overlaps[order[1:]] = rows.entry[order[1:]] < rows.time[order[:-1]] * (1 - 1e-9)
+    rows.refuse(
+        overlaps & ~rows.first_spell & ~restarts, "entry is before the end of the subject's last spell"
+    )
 
 
 def sample(rows: Rows, values: Floats, at_events: bool) -> tuple[Floats, Floats]:

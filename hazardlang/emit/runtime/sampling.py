@@ -34,7 +34,9 @@ class Posterior:
 @np.errstate(all="ignore")
 def initial_point(built: Any, parameters: Sequence[Parameter], rows: Rows) -> dict[str, Floats]:
     """By PyMC's names for its unconstrained variables, whose scale is the parameters' free one."""
-    point, log_density = built.initial_point(), built.compile_logp()
+    # nutpie refuses a start at which any slope is exactly 0, so every coordinate is nudged.
+    noise, log_density = np.random.default_rng(0).standard_normal, built.compile_logp()
+    point = {key: value + 0.1 * noise(value.shape) for key, value in built.initial_point().items()}
     keys = {rv.name.removesuffix(" free"): built.rvs_to_values[rv].name for rv in built.free_RVs}
     ends = np.cumsum([len(parameter.names) for parameter in parameters])
 
@@ -46,7 +48,9 @@ def initial_point(built: Any, parameters: Sequence[Parameter], rows: Rows) -> di
                 moved[key] = turned.reshape(point[key].shape)
         return moved
 
-    return moved_to(starting_points(lambda free: log_density(moved_to(free)), parameters, rows)[0])
+    best = starting_points(lambda free: log_density(moved_to(free)), parameters, rows)[0]
+    bounded = [bool(bounds) for parameter in parameters for bounds in parameter.each]
+    return moved_to(best + 1e-3 * noise(len(best)) * (np.abs(best) + bounded + 1e-12))
 
 
 def sample_posterior(model: Any, names: Sequence[str], seed: int | None = None) -> Posterior:
@@ -60,9 +64,8 @@ def sample_posterior(model: Any, names: Sequence[str], seed: int | None = None) 
         found = summarise_draws(idata, names)
         if found.table["rhat"].max() < 1.01 and found.table["ess"].min() > 400 and found.divergences <= 4:
             return found
-    raise ArithmeticError(
-        f"these chains cannot be trusted; `hazardlang run --method bayes` has better ways to sample\n\n{found}"
-    )
+    advice = "`hazardlang run --method bayes` has better ways to sample"
+    raise ArithmeticError(f"these chains cannot be trusted; {advice}\n\n{found}")
 
 
 def summarise_draws(idata: Any, names: Sequence[str]) -> Posterior:

@@ -19,7 +19,7 @@ def guesses(parameter: Parameter, rows: Rows, p: Values) -> list[Floats]:
     logs = [0.0, math.log(time), -math.log(time)]
     if parameter.start is not None:
         return [ones * [bounds.release(parameter.start, p) for bounds in parameter.each]]
-    if parameter.design is not None:
+    if parameter.design is not None and parameter.axes is not None:
         relative = np.log(rows.last_seen[rows.last_seen > 0] / time)
         targets = [np.full(len(relative), level) for level in (*logs, 1, time, 1 / time)]
         # Only a predictor that uses t can follow a line in log t.
@@ -55,7 +55,7 @@ def starting_points(
 
     def value(picks: tuple[int, ...]) -> float:
         if picks not in tried:
-            found = function(combine(picks)[0])
+            found = float(function(combine(picks)[0]))
             tried[picks] = found if np.isfinite(found) else -np.inf
         return tried[picks]
 

@@ -30,9 +30,11 @@ class Text:
 class Rows:
     """Columns, and what each row says: its event lies between `time` and `upper`, which may be equal."""
 
-    def __init__(self, columns: dict[str, Floats], levels: dict[str, tuple[str, ...]], lines: Ints) -> None:
-        size = len(lines)
-        self.columns, self.levels, self.lines = columns, levels, lines
+    def __init__(self, size: int) -> None:
+        self.columns: dict[str, Floats] = {}
+        self.levels: dict[str, tuple[str, ...]] = {}
+        self.dates: set[str] = set()
+        self.lines = np.arange(size) + 2
         self.time, self.upper = np.zeros(size), np.full(size, np.inf)
         self.entry, self.until = np.zeros(size), np.full(size, np.inf)
         self.count, self.weight, self.background = np.ones(size), np.ones(size), np.zeros(size)
@@ -70,7 +72,7 @@ class Rows:
 
     @property
     def had_event(self) -> Mask:
-        return np.isfinite(self.upper)
+        return self.upper < np.inf
 
     @property
     def last_seen(self) -> Floats:
@@ -85,7 +87,7 @@ def numbers(values: Floats | Text, name: str) -> Floats:
     """True/false and yes/no count as 1 and 0."""
     if not isinstance(values, Text):
         return values
-    truths = [truth_of(level) for level in values.levels]
+    truths = [truth_of({"0": "no", "1": "yes"}.get(level, level)) for level in values.levels]
     if None in truths:
         raise ValueError(f"{name} holds text, such as {values.levels[:3]}, where a number is needed")
     return np.array([*truths, np.nan], dtype=np.float64)[values.codes]
@@ -98,19 +100,22 @@ def read_rows(data: Any, names: Sequence[str]) -> Rows:
     else:
         cells = pd.read_csv(data, header=None, dtype=str, keep_default_na=False)
         frame = cells[1:].set_axis(cells.iloc[0].str.strip(), axis="columns")
-    columns, levels = {}, {}
+    rows = Rows(len(frame))
     for name in names:
         if [*frame.columns].count(name) != 1:
             raise ValueError(f"the data must have one column called {name!r}, but has {[*frame.columns]}")
         column = interpret(frame[name])
         if isinstance(column, pd.Categorical):
-            column, levels[name] = column.codes, tuple(map(str, column.categories))
-        columns[name] = np.asarray(column, dtype=np.float64)
-    return Rows(columns, levels, np.arange(len(frame)) + 2)
+            column, rows.levels[name] = column.codes, tuple(map(str, column.categories))
+        elif column.dtype.kind == "M":
+            column = (column - pd.Timestamp(0, tz="UTC")) / pd.Timedelta(days=1)
+            rows.dates.add(name)
+        rows.columns[name] = np.asarray(column, dtype=np.float64)
+    return rows
 
 
 def interpret(column: Any) -> Any:
-    """Numbers, dates as days since 1970, or else categories."""
+    """Numbers, dates, or else categories."""
     if isinstance(column.dtype, pd.CategoricalDtype):
         return column.array
     if column.dtype.kind == "f":
@@ -125,9 +130,7 @@ def interpret(column: Any) -> Any:
         long_ids = values.abs().max() >= 2**53 and values.nunique() < cells.nunique()
         return pd.Categorical(cells) if long_ids else values
     if cells.dropna().str.match(r"\d{4}-\d\d-\d\d").all():
-        return (pd.to_datetime(cells, format="ISO8601", utc=True) - pd.Timestamp(0, tz="UTC")) / pd.Timedelta(
-            days=1
-        )
+        return pd.to_datetime(cells, format="ISO8601", utc=True)
     strays = cells[values.isna()].value_counts()
     if cells.dropna().str.match(r"[-+$€£]?\.?\d").mean() > 0.5 and (cells.nunique() > 10 or strays.min() < 3):
         raise ValueError(

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from functools import cached_property
 from typing import Any
 
@@ -107,7 +108,7 @@ class AutogradObjective:
 
 
 def _just_inside(end: float, start: float) -> float:
-    return end + np.copysign(max(1e-10 * abs(start - end), 4 * np.spacing(abs(end))), start - end)
+    return end + math.copysign(max(1e-10 * abs(start - end), 4 * math.ulp(end)), start - end)
 
 
 def _derivative(x: Any, objective: AutogradObjective, order: int) -> Any:

@@ -1,4 +1,4 @@
-"""The functions that autograd lacks, such as `special.log_Phi`, as primitives made from the function table."""
+"""What autograd lacks, such as `special.log_Phi`, as primitives made from the function table."""
 
 from __future__ import annotations
 
@@ -49,8 +49,11 @@ def _function(name: str) -> Callable[..., Any]:
         return lowered
 
     def numeric(*args: Any) -> Any:
+        # The special functions take scalars and vectors, and size their result by the first.
+        shape = np.broadcast_shapes(*map(np.shape, args))
+        flat = [np.broadcast_to(x, shape).ravel() if np.ndim(x) or not k else x for k, x in enumerate(args)]
         with np.errstate(all="ignore"):
-            return entry.numeric(*(np.asarray(arg, dtype=np.float64)[()] for arg in args))
+            return np.reshape(entry.numeric(*map(np.float64, flat)), shape)[()]
 
     numeric.__name__ = name
     wrapped: Callable[..., Any] = primitive(numeric)
