@@ -177,7 +177,7 @@ class Fit:
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write one file for `hz.load_fit`, `predict` and `simulate`. It holds none of the rows."""
-        from hazardlang.saved import save_fit
+        from hazardlang.answers.archive import save_fit
 
         save_fit(self, path)
 

@@ -30,6 +30,7 @@ if TYPE_CHECKING:
 
 # Quadrature need only be well within the Monte Carlo error of a posterior.
 _SAMPLED_TOLERANCE = 1e-5
+_GIVE_DATA = "give it a file or a data frame with the covariates"
 
 
 def variate_of(block: Block) -> Node:
@@ -75,9 +76,9 @@ def problem_of(fit: Fit, need: str, mend: str = "fit the model again", span: Spa
 
 def own_rows(fit: Fit, need: str) -> Observations:
     """Every one of the fit's rows."""
-    problem = problem_of(fit, need, "give it data")
+    problem = problem_of(fit, need, _GIVE_DATA)
     if problem.sampled:
-        raise DataError(Diagnostic(f"the fit's rows are on a cluster, so it cannot {need}", "give it data"))
+        raise DataError(Diagnostic(f"the fit's rows are on a cluster, so it cannot {need}", _GIVE_DATA))
     return problem.observations
 
 

@@ -86,7 +86,8 @@ def _carried(model: CheckedModel, source: Selection, name: str, rows: Ints) -> A
         return Labels(source.dataset.cells(name), source.in_dataset(rows))
     column, values = source.column(name), source.values(name)
     if column.kind == "text":
-        return Labels([None, *column.levels], np.nan_to_num(values + 1).astype(np.intp)[rows])
+        codes = np.nan_to_num(values + 1).astype(np.intp)[rows]
+        return Labels([None, *column.levels], codes, ordered=[*column.levels] != sorted(column.levels))
     whole = bool(((values == np.floor(values)) & (np.abs(values) < EXACT_INTEGERS)).all())
     if column.kind == "date":
         return (

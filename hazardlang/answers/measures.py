@@ -169,7 +169,7 @@ def _quantile(population: Population, who: Ints, at: Floats, cause: int | None) 
         pairs = (np.arange(draws)[:, None] * population.cohorts + who).ravel()
         return reach(population.by_draw(), pairs, np.tile(target, draws)).reshape(draws, -1)
     times = reach(population.plain(), who, target)
-    jet = np.zeros((population.depth, len(who)))
+    jet = np.full((population.depth, len(who)), np.nan)
     jet[0] = times
     if population.sloped:
         inside = (times > 0) & (times < np.inf)

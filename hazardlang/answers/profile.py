@@ -29,7 +29,7 @@ if TYPE_CHECKING:
 # A value and its gradient, at a point in the free coordinates.
 Function = Callable[[Floats], tuple[float, Floats]]
 
-_STIFFNESS, _TRIALS, _CLOSE = 100, 60, 2e-4
+_STIFFNESS, _TRIALS, _MOST_FAILURES, _CLOSE = 100, 60, 10, 2e-4
 _ENDLESS = 1e7  # first steps from the estimate, past which an interval has no end
 _AT_BOUND = 30  # and the same in the log or logit of a bounded quantity
 
@@ -101,6 +101,9 @@ class _Profile:
         self.best, self.spread = self.basis.to_working(result.point), self.basis.to_working(result.spread.T).T
         self.top = self.objective(self.best, 0).value
         self.units = np.where(result.held, 1, np.linalg.norm(self.spread, axis=1))
+        self.bounded, self.outdone = np.zeros_like(result.held), False
+        for positions, _ in problem.ledger.bounded:
+            self.bounded[positions] = True
         # A parameter on its bound feels no slope there, so each climb starts a little way off it.
         self.held, self.released = result.held, self.best.copy()
         for position in np.flatnonzero(result.held):
@@ -127,7 +130,7 @@ class _Profile:
             return quantity
         heading = self.spread @ pushed * (self.reach / se if se else 0)
         limit = _ENDLESS * step if scale == Range() else _AT_BOUND + step
-        ends, notes = [], [quantity.note] if quantity.note else []
+        ends, notes, self.outdone = [], [quantity.note] if quantity.note else [], False
         for sign, side, bound in ((-1, "lower", span.low), (1, "upper", span.high)):
 
             def outward(point: Floats, sign: int = sign) -> tuple[float, Floats]:
@@ -139,15 +142,19 @@ class _Profile:
             if math.isnan(distance):
                 notes.append(f"the profile could not be followed to its {side} end")
             elif math.isinf(distance) and not resting:
-                notes.append(f"the data set no {side} limit" + " short of the bound" * math.isfinite(bound))
+                runs = f"runs to its {side} bound" if math.isfinite(bound) else f"has no {side} limit"
+                notes.append(f"the interval {runs}")
             end = bound if math.isinf(distance) else _closed(centre + sign * distance, scale)
             ends.append(None if math.isnan(end) else min(max(end, span.low), span.high))
+        if self.outdone:
+            notes.append("the likelihood is higher elsewhere along the profile")
         return replace(quantity, lower=ends[0], upper=ends[1], note="; ".join(notes))
 
     def _distance(self, outward: Function, heading: Floats, step: float, limit: float) -> float:
         """How far `outward` gets before the likelihood has dropped enough. It is 0 at the estimate."""
         inside, outside, target = 0.0, np.inf, min(step, limit / 8)
         safe, reached, guess = self.best, 0.0, self.best + heading * target / step
+        failures, before = 0, np.nan
         for _ in range(_TRIALS):
             stiffness = _STIFFNESS * (self.reach / target) ** 2
             summit, gone, drop = self._pull(outward, target, stiffness, guess, safe)
@@ -156,14 +163,15 @@ class _Profile:
             if summit.converged and abs(root - self.reach) < _CLOSE:
                 return wanted if abs(wanted - gone) < 0.01 * gone else gone
             if root < self.reach and summit.at.finite:
-                if gone > limit:
+                if gone > limit or (gone > max(50 * step, 2 * reached) and abs(drop - before) < 1e-6):
                     return np.inf
                 if outside == np.inf and target > 3 * max(gone, step) and gone - reached < 1e-7 * step:
                     return gone if summit.converged else np.nan
-                inside, safe, reached = target, summit.point, gone
+                inside, safe, reached, before = target, summit.point, gone, drop
             else:
                 outside = target
-            if outside - inside < 1e-9 * inside:
+            failures += not summit.converged
+            if outside - inside < 1e-9 * inside or failures > _MOST_FAILURES:
                 break
             proposal = target * wanted / gone if gone > 0.5 * target else np.nan
             if not inside < proposal < min(outside, 4 * target):
@@ -198,8 +206,14 @@ class _Profile:
             there = sprung(fallback, 2)
             start, here = (start, here) if here.finite and here.value > there.value else (fallback, there)
         summit = climb(sprung, start, self.units, tolerance=1e-8, iterations=150, at=here)
+        # A parameter that has run out to its bound is stuck there, though it may do better back inside.
+        if (strayed := self.bounded & (np.abs(summit.point - self.released) > 8)).any():
+            again = climb(sprung, np.where(strayed, self.released, summit.point), self.units, None, 1e-8, 60)
+            summit = again if again.converged and again.value > summit.value + 1e-6 else summit
         gone = outward(summit.point)[0]
-        return summit, gone, self.top - summit.value - stiffness * (target - gone) ** 2 / 2
+        drop = self.top - summit.value - stiffness * (target - gone) ** 2 / 2
+        self.outdone |= drop < -0.01
+        return summit, gone, drop
 
 
 def _learn_curvature(bend: Floats, step: Floats, change: Floats, units: Floats) -> None:

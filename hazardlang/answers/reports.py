@@ -13,7 +13,7 @@ from hazardlang.answers.bands import NEVER, band_of, from_cumhaz, measure_of, tu
 from hazardlang.answers.cohorts import Cohorts
 from hazardlang.answers.given import resolve_given
 from hazardlang.answers.measures import Measure, turning_time
-from hazardlang.answers.parameters import of_draws
+from hazardlang.answers.parameters import declared_point, of_draws
 from hazardlang.answers.population import Population
 from hazardlang.answers.quantity import Quantity
 from hazardlang.arrays import Floats
@@ -78,7 +78,7 @@ class Report:
             for curve in self.curves
         ]
         times = [self._named(expression, curve.args[0]) for curve in self.curves]
-        declared = self._named(expression, expression.node)
+        declared = self._declared = self._named(expression, expression.node)
         self._times, self._formula = [*map(self._free, times)], self._free(declared)
         ranges = {
             name: assume(name, _range_of_curve(measure, at))
@@ -111,24 +111,36 @@ class Report:
         return normalise(substitute(ledger.to_free(node), effects))
 
     def quantity(self) -> Quantity:
-        spread, level, result = self.cohorts.spread, self.fit.level, self.fit.result
-        if spread is not None and self._formula.op == "param" and self._measures[-1].through_cumhaz:
-            measures = [*self._measures[:-1], Measure("cumhaz")]
-            spent = band_of(self.jet(self.cohorts.points, True, measures, True), spread, level, 0)
-            return from_cumhaz(spent, self._measures[-1].what).quantities()[0]
-        jet = self.jet(self.cohorts.points, spread is not None, careful=True)
+        result, where = self.fit.result, ""
         if isinstance(result, Estimate):
-            band = band_of(jet, spread, level, self.scale.low, self.scale.high)
-            lower, upper = np.clip([band.lower, band.upper], self.range.low, self.range.high)
-            found = replace(band, lower=lower, upper=upper).quantities()[0]
+            found = self._by_delta_method(result)
         else:
-            found = of_draws(jet.reshape(*result.draws.shape[:2], 1), level)[0]
+            draws = self.jet(self.cohorts.points, sloped=False, careful=True)
+            found = of_draws(draws.reshape(*result.draws.shape[:2], 1), self.fit.level)[0]
+            where = f"in {np.mean(~np.isfinite(draws)):.1%} of the draws, "
         if np.isfinite(found.estimate):
             return found
-        note = self._notes[0] if self._notes else "infinite" if np.isinf(found.estimate) else "undefined"
-        if spread is None:
-            note = f"in {np.mean(~np.isfinite(jet)):.1%} of the draws, {note}"
-        return replace(found, note=note)
+        plain = "infinite" if np.isinf(found.estimate) else "undefined"
+        return replace(found, note=where + (self._notes[0] if self._notes else plain))
+
+    def _by_delta_method(self, result: Estimate) -> Quantity:
+        points, spread, level = self.cohorts.points, self.cohorts.spread, self.fit.level
+        if self._formula.op == "param" and self._measures[-1].through_cumhaz:
+            jet = self.jet(points, True, [*self._measures[:-1], Measure("cumhaz")], careful=True)
+            return from_cumhaz(band_of(jet, spread, level, 0), self._measures[-1].what).quantities()[0]
+        jet = self.jet(points, sloped=True, careful=True)
+        band = band_of(jet, spread, level, self.scale.low, self.scale.high)
+        if band.se[0] == 0 and jet[1 : 1 + len(result.held)][result.held].any():
+            return Quantity(self._on_bound(result, jet), note="rests on a parameter that is on its bound")
+        lower, upper = np.clip([band.lower, band.upper], self.range.low, self.range.high)
+        return replace(band, lower=lower, upper=upper).quantities()[0]
+
+    def _on_bound(self, result: Estimate, jet: Floats) -> float:
+        """The free scale only nears a bound, so plain arithmetic is done again on the bound itself."""
+        if self.curves or len(jet) > 1 + len(result.point):
+            return float(jet[0, 0])
+        values = declared_point(self.fit.bound.ledger, result)
+        return float(evaluate(self._declared, lambda coef: values[coef.value]))
 
     def jet(
         self, points: Floats, sloped: bool, measures: list[Measure] | None = None, careful: bool = False

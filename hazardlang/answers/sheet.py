@@ -29,10 +29,11 @@ _PARQUET = (".parquet", ".pq")
 
 @dataclass(frozen=True)
 class Labels:
-    """A column that repeats a few of the user's own values."""
+    """A column that repeats a few of the user's own values. If `ordered`, they are not in sorted order."""
 
     values: Sequence[object]
     codes: Ints
+    ordered: bool = False
 
 
 @dataclass(frozen=True)
@@ -44,14 +45,13 @@ class Sheet:
         """The notes are in its `attrs`."""
         import pandas as pd
 
-        columns = {
-            name: pd.Series(column.values, dtype=None if len(column.values) else object).array.take(
-                column.codes
-            )
-            if isinstance(column, Labels)
-            else column
-            for name, column in self.columns.items()
-        }
+        def expanded(column: Labels) -> Any:
+            values = pd.Series(column.values, dtype=None if len(column.values) else object)
+            if column.ordered:
+                values = values.astype(pd.CategoricalDtype(values.dropna()))
+            return values.array.take(column.codes)
+
+        columns = {name: expanded(c) if isinstance(c, Labels) else c for name, c in self.columns.items()}
         frame = pd.DataFrame(columns, copy=False)
         frame.attrs["notes"] = [*self.notes]
         return frame

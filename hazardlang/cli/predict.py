@@ -13,8 +13,33 @@ from hazardlang.answers.sheet import Sheet
 from hazardlang.cli import shared
 from hazardlang.saved import load_fit
 
+_OTHER_FORMATS = (
+    ".xlsx",
+    ".xls",
+    ".ods",
+    ".tsv",
+    ".json",
+    ".gz",
+    ".zip",
+    ".dta",
+    ".sav",
+    ".feather",
+    ".arrow",
+)
+
+
+def _output(context: click.Context, option: click.Parameter, path: str | None) -> str | None:
+    if path and path.lower().endswith(_OTHER_FORMATS):
+        raise click.BadParameter("the output is CSV or Parquet: end its name with .csv or .parquet")
+    return None if path == "-" else path
+
+
 output_option = click.option(
-    "-o", "--output", metavar="FILE", help="Write CSV or .parquet here, not to standard output."
+    "-o",
+    "--output",
+    metavar="FILE",
+    callback=_output,
+    help="Write CSV or Parquet here, not to standard output.",
 )
 
 
@@ -26,10 +51,10 @@ def _numbers(context: click.Context, option: click.Parameter, given: tuple[str, 
 
 
 def deliver(sheet: Sheet, output: str | None) -> None:
-    if output in (None, "-"):
+    if output is None:
         sheet.write_csv(sys.stdout.buffer)
     else:
-        sheet.write(str(output))
+        sheet.write(output)
     for note in sheet.notes:
         click.echo(f"note: {note}", err=True)
 
@@ -54,5 +79,5 @@ def deliver(sheet: Sheet, output: str | None) -> None:
 @output_option
 def command(fit: str, data: str | None, output: str | None, **options: Any) -> None:
     """Predict from a saved FIT, for each row of DATA."""
-    shared.check_outputs([None if output == "-" else output], [fit, data])
+    shared.check_outputs([output], [fit, data])
     deliver(predict(load_fit(fit), data, **options, first_row=1), output)

@@ -65,7 +65,7 @@ def command(
     **options: Any,
 ) -> None:
     """Draw event times from a FIT or a MODEL, for each row of DATA."""
-    shared.check_outputs([None if output == "-" else output], [source, data])
+    shared.check_outputs([output], [source, data])
     if not is_saved_fit(source):
         sheet = simulate_model(shared.load_model(source, observe).checked, values, data, **options)
     elif values or observe:

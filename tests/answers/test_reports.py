@@ -328,3 +328,10 @@ def test_an_average_over_rows_that_stay_in_partitions():
     spread, whole = (hz.compile(WEIBULL).fit(data) for data in (frame, frame.compute()))
     assert spread.problem.sampled
     assert dict(spread.report('h(4, arm = "B")')) == approx(dict(whole.report('h(4, arm = "B")')), 1e-6)
+
+
+def test_a_report_of_a_parameter_on_its_bound_has_no_error():
+    fit = fitted("param extra >= 0\nparam scale > 0\nh(t) = extra + weibull.h(t, scale, 1.2)", shape=3)
+    found = fit.report("sqrt(extra)")
+    assert (found.estimate, found.se, found.upper) == (0, None, None)
+    assert fit.report("extra + scale").se == approx(fit.params["scale"].se)

@@ -161,3 +161,9 @@ def test_times_that_crowd_against_a_threshold():
     source = "param mu > 0\nparam shape > 0\nH(t) = (t - mu) ^ shape"
     rows = simulated(source, {"mu": 100, "shape": 0.3}, n=20_000)
     assert follows(rows["time"], stats.weibull_min(0.3, loc=100).cdf)
+
+
+def test_a_frames_own_order_of_levels_is_kept():
+    data = pd.DataFrame(trial()).astype({"arm": pd.CategoricalDtype(["B", "A"])})
+    model = hz.compile(WEIBULL)
+    assert "eta[arm=A]" in model.fit(model.fit(data).simulate(seed=1)).params
