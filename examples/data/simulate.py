@@ -87,25 +87,30 @@ def vaccine(rng, n=1000):
     return {"days": days, "infected": infected, "vaccinated": vaccinated}
 
 
-def fleet(rng, depots=30, engines=10):
-    """Engines that failed before the records began are never seen."""
-    rows = []
-    for depot, frailty in enumerate(np.exp(rng.normal(0, 0.6, depots)), 1):
-        for engine in range(depot * 100, depot * 100 + engines):
-            loads = rng.uniform(0, 1, 2).round(2)
-            entry = rng.integers(0, 20) / 10
-            change, end = entry + 3, entry + 7
+def spells(rng, frailty):
+    """An engine's start, stop, event and load in each spell: none, if it fails before it is first seen."""
+    loads, entry = rng.uniform(0, 1, 2).round(2), rng.integers(0, 20) / 10
+    change, end = entry + 3, entry + 7
 
-            def cumulative(years, frailty=frailty, loads=loads, change=change):
-                before, total = (0.04 * t + 0.004 * t**3 / 3 for t in (np.minimum(years, change), years))
-                return frailty * (np.exp(0.8 * loads[0]) * before + np.exp(0.8 * loads[1]) * (total - before))
+    def cumulative(years):
+        before, total = (0.04 * t + 0.004 * t**3 / 3 for t in (np.minimum(years, change), years))
+        return frailty * (np.exp(0.8 * loads[0]) * before + np.exp(0.8 * loads[1]) * (total - before))
 
-            (stop,), (failed,) = follow(invert(cumulative, rng.exponential(size=1), end), end, 2)
-            if stop > change:
-                rows.append((depot, engine, entry, change, 0, loads[0]))
-                rows.append((depot, engine, change, stop, failed, loads[1]))
-            elif stop > entry:
-                rows.append((depot, engine, entry, stop, failed, loads[0]))
+    (stop,), (failed,) = follow(invert(cumulative, rng.exponential(size=1), end), end, 2)
+    if stop > change:
+        return [(entry, change, 0, loads[0]), (change, stop, failed, loads[1])]
+    return [(entry, stop, failed, loads[0])] if stop > entry else []
+
+
+def fleet(rng, depots=30):
+    """A depot is recorded only if all ten of its engines run until they are first seen."""
+    rows, depot = [], 1
+    while depot <= depots:
+        frailty = np.exp(rng.normal(0, 0.6))
+        engines = {100 * depot + number: spells(rng, frailty) for number in range(10)}
+        if all(engines.values()):
+            rows += [(depot, engine, *spell) for engine in engines for spell in engines[engine]]
+            depot += 1
     names = ["depot", "engine", "start", "stop", "failed", "load"]
     return dict(zip(names, zip(*rows, strict=True), strict=True))
 
