@@ -134,6 +134,13 @@ def _knots(factor: Factor, node: Node, resolver: Resolver) -> tuple[float, ...]:
     if factor.knots is not None:
         knots = [resolver.constant(knot) for knot in factor.knots]
         mend = "list at least two, in rising order; the first and last are the boundary knots"
+        name, facts = to_text(factor.expression.node), resolver.facts
+        low, high = facts.recall(
+            f"range of {name}", lambda s: [s.summary(end, node, facts) for end in ("min", "max")]
+        )
+        if len(knots) > 2 and not any(low < knot < high for knot in knots[1:-1]):
+            cause = f"{name} runs from {low:.4g} to {high:.4g}, and no inner knot lies in that range"
+            refuse(factor.expression.span, cause, f"give the knots on the scale of {name}")
     else:
         shares, facts = np.linspace(0, 1, (factor.df or 0) + 1), resolver.facts
 

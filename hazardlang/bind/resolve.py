@@ -23,6 +23,7 @@ from hazardlang.ir.node import TIME, ZERO, Node, T, call, const, walk
 from hazardlang.ir.printer import to_text
 
 _NAMED = frozenset(["param", "indexed", "element", "linear"])
+_EMPTY = Node("text", (), "")
 
 
 @dataclass(frozen=True)
@@ -46,6 +47,11 @@ def refuse_level(span: Span, owner: str, level: str, levels: tuple[str, ...]) ->
         f'{owner} has no level "{level}"',
         (f'did you mean "{guess}"? ' if guess else "") + f"its levels are {found}",
     )
+
+
+def tests_for_empty(node: Node) -> bool:
+    """Whether it is `x == ""` or `x != ""` for a column x, which an empty cell answers."""
+    return node.op in ("==", "!=") and _EMPTY in node.args and any(arg.op == "column" for arg in node.args)
 
 
 def recode(code: Node, numbers: list[float]) -> Node:
@@ -118,6 +124,9 @@ class Resolver:
         if op == "curve" or not node.args:
             return Value(node)
         values = [self._known[arg] for arg in node.args]
+        if tests_for_empty(node):
+            cell = values[node.args[0] is _EMPTY].node
+            return Value(call("!=" if op == "==" else "==", cell, cell))  # only NaN differs from itself
         if op in COMPARISONS and any(value.levels for value in values):
             return Value(self._compare_text(node, values, expression))
         if op == "ifelse" and values[1].levels and values[2].levels:

@@ -168,10 +168,11 @@ class RoleReader:
         exact: Mask = values == 1
         if np.count_nonzero(exact) != np.count_nonzero(values != 0):
             found = [f'"{level}"' for level in value.levels or ()] or [*map(spell_number, np.unique(values))]
+            test = f"!= {found[0]}" if "cause" in self._model.observe else f"== {found[-1]}"
             refuse(
                 expression.span,
                 f"event must be 0/1, true/false or yes/no, but its values are {listing(found)}",
-                f"say which value is the event, as in: event = {expression.span.text} == {found[-1]}",
+                f"say which rows are events, as in: event = {expression.span.text} {test}",
             )
         return exact
 

@@ -9,7 +9,7 @@ import numpy as np
 
 from hazardlang.arrays import Mask
 from hazardlang.bind.facts import Facts
-from hazardlang.bind.resolve import Resolver
+from hazardlang.bind.resolve import Resolver, tests_for_empty
 from hazardlang.bind.selection import Selection, columns_in, columns_used, model_expressions, require_columns
 from hazardlang.check.model import CheckedModel, Expression
 from hazardlang.data.dataset import Dataset
@@ -74,6 +74,8 @@ def _gaps(expression: Expression, selection: Selection, resolver: Resolver) -> G
         own = [found[arg] for arg in node.args]
         if node.op == "column" and (gap := np.isnan(selection.values(node.value))).any():
             own = [{node.value: gap}]
+        elif tests_for_empty(node):
+            own = []
         elif node.op == "ifelse" and (own[1] or own[2]):
             test = node.args[0]
             own = [own[0], _within(own[1], ~surely(test, False)), _within(own[2], ~surely(test, True))]
@@ -96,9 +98,8 @@ def _missing(model: CheckedModel, selection: Selection, name: str, gap: Mask) ->
     mend = "fill them in, or leave such rows out with --drop-missing (drop_missing=True in Python)"
     if "time" in model.observe and name in columns_in([model.observe["time"]]):
         mend = (
-            "if an empty cell means no event yet, those rows are censored and must stay: give them the "
-            "end of "
-            f"follow-up, as in ifelse(event, {name}, end)\notherwise {mend}"
+            "if an empty cell means no event yet, those rows are censored and must stay: give them\n"
+            f'the end of follow-up, as in ifelse({name} == "", end, {name})\notherwise {mend}'
         )
     cause = f"`{name}` is missing on {counted(int(gap.sum()), 'row')}: {selection.locate(gap)}"
     return Diagnostic(cause, mend, columns_used(model)[name])

@@ -186,6 +186,21 @@ class Starts:
         scales = {round(math.log(size)): math.log(size) for size in sizes if size and not 0.1 < size < 10}
         return [0.0, *(sign * log for log in [*self._log_lives, *scales.values()][:4] for sign in (1, -1))]
 
+    @cached_property
+    def _effect_spreads(self) -> dict[int, float]:
+        """A random slope's spread must suit its covariate. An objective with no spread cannot tell."""
+        bound, found = self._problem.bound, {}
+        for block in self._ledger.random:
+            for multiplier in readings(bound.curve).get(block.first, Reading()).multipliers[:1]:
+                size = np.abs(self._typical(multiplier)).mean() or 1
+                slots = find(bound.standardise(block, T)[0], ["coef"])
+                found |= {
+                    slot.value: -math.log(2 * size)
+                    for slot in slots
+                    if self._ledger.range_at(slot.value).low == 0
+                }
+        return found
+
     def _choices_of(self, block: Block) -> Iterator[_Choice]:
         if not np.isnan(self._given[block.first : block.positions.stop]).any():
             return
@@ -193,7 +208,9 @@ class Starts:
             yield from self._predictor_choices(block)
             return
         power, step = self._powers.get(block.first), 1.0
-        if block.limits:
+        if block.first in self._effect_spreads:
+            settings, reluctance = [self._effect_spreads[block.first]], 0.0
+        elif block.limits:
             settings, reluctance = self._bounded(block, power)
         else:
             settings, step = self._unbounded(readings(self._problem.curve).get(block.first, Reading()), power)

@@ -208,8 +208,9 @@ def _probe(
         falls[side] = there.converged and there.value < summit.value - noise
     if all(falls.values()):
         return None
-    side = int(falls[-1]) - int(falls[1]) or _open_side(objective, summit, along)
     travelled = terrain.travelled(summit)[suspect]
+    side = int(falls[-1]) - int(falls[1])
+    side = side or (int(np.sign(travelled)) if abs(travelled) > FAR else _open_side(objective, summit, along))
     if not side and abs(travelled) < FAR / 2:
         return Trouble("not_identified", summit, along[None])
     side = side or int(np.sign(travelled))
