@@ -70,7 +70,7 @@ def effect_table(ledger: Ledger, result: Estimate | Posterior, level: float) -> 
             pick = ledger.to_free(Node("pick", (code,), (block.first, len(codes))))
             with np.errstate(all="ignore"):
                 kernel = Kernel(normalise(pick), Table(len(codes)).extend({code: codes}), 0)
-                found = posterior_band(kernel.values(points_of(result)), level).quantities()
+                found = of_draws(kernel.values(result.draws), level)
         elif result.effects is not None:
             mean, sd = result.effects[:, block.first - ledger.size : block.positions.stop - ledger.size]
             span = block.limits.range(ledger.with_ranges)
