@@ -101,6 +101,8 @@ def ruggedness(curve: Curve) -> int:
                 found = max(found, sum(bool(arg.needs & TIME) for arg in node.args))
             elif node.op == "sum" and sum(bool(term.needs & PARAMETERS) for term in node.args) > 1:
                 found = max(found, sum(map(_is_shaped, node.args)))
+            elif node.op == "sum" and node.value[0] and any(map(_is_shaped, node.args)):
+                found = max(found, 1)
             elif node.op == "exp" and _is_bell(node.args[0]):
                 found = 2
             elif node.op == "log1p" or (node.op == "exp" and _has_bump(node.args[0])):

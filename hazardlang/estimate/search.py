@@ -127,7 +127,7 @@ def _explore(problem: Problem) -> Found:
         if problem.ledger.size > _WIDE and found.best.summit.converged:
             return found
         climber.set_out(starts.widen())
-    for number, start in enumerate(islice(scattered, _MANY_STARTS if rugged else _FEW_STARTS)):
+    for number, start in enumerate(islice(scattered, _MANY_STARTS if rugged else 3 * _FEW_STARTS)):
         progress.update(f"searching from start {number + _FEW_STARTS}")
         climber.set_out(climber.cross(start) if number % 4 == 3 else start)
         if climber.is_sure(60 if rugged > 1 else 16):
