@@ -91,8 +91,11 @@ _BY_SITE = "H(t) = t * exp(a[site])"
 HIERARCHIES = {
     "few groups": f"{EXACT}; {Q}; {SIGMA}; param a[site] ~ Normal(Q, sigma); {_BY_SITE}",
     "heavy tails": f"{EXACT}; {Q}; {SIGMA}; param a[site] ~ StudentT(4, Q, sigma); {_BY_SITE}",
-    "local scales": f"{EXACT}; param s[site] > 0 ~ Gamma(3, 3); param a[site] ~ Normal(0, s[site]); {_BY_SITE}",
-    "ridge": f'{EXACT}; {SIGMA}; linear a: 1 + x + arm + site ~ Normal(0, sigma); a["Intercept"] ~ Cauchy(0, 5); {_RATE}',
+    "cut groups": f"{EXACT}; {Q}; {SIGMA}; param a[site] > 0 ~ Normal(Q, sigma); h(t) = a[site]",
+    "local scales": f"{EXACT}; param s[site] > 0 ~ Gamma(3, 3); "
+    f"param a[site] ~ Normal(0, s[site]); {_BY_SITE}",
+    "ridge": f"{EXACT}; {SIGMA}; linear a: 1 + x + arm + site ~ Normal(0, sigma); "
+    f'a["Intercept"] ~ Cauchy(0, 5); {_RATE}',
     "walk": f"{EXACT}; {SIGMA}; period = cut(t, every = 1); "
     "param a[period] ~ RandomWalk(sigma, first = Normal(-1, 2)); h(t) = exp(a[period])",
     "bounded walk": f"{EXACT}; {SIGMA}; period = cut(t, [1, 2]); param a[period] > 0 ~ RandomWalk(sigma); "

@@ -30,7 +30,7 @@ def evaluate(model, declared):
     observed = model.observed_RVs[0]
     point, leaf = observed.owner.inputs[-1].owner.inputs[0], pt.dvector()
     total = pm.logp(observed, model.rvs_to_values[observed]).sum()
-    total += model["selection"] if "selection" in model else 0
+    total += model.named_vars.get("selection", 0)
     total = pytensor.clone_replace(total, {point: pt.specify_shape(leaf, point.type.shape)})
     return pytensor.function([leaf], [total, pytensor.grad(total, leaf)], mode=UNCOMPILED)(declared)
 

@@ -73,7 +73,8 @@ def test_a_bound_that_is_a_parameter_far_in_the_tail():
 
 
 def test_a_walk_with_one_element_of_its_own():
-    text = 'param a[site] ~ RandomWalk(0.5, first = Cauchy(1, 2))\na["c"] ~ Normal(3, 1)\nH(t) = t * exp(a[site])'
+    text = 'param a[site] ~ RandomWalk(0.5, first = Cauchy(1, 2))\na["c"] ~ Normal(3, 1)'
+    text += "\nH(t) = t * exp(a[site])"
     objective, free = penalty(text)
     a = np.array([0.1, -0.3, 0.8, 0.2, 0.5])
     steps = stats.norm(0, 0.5).logpdf(np.diff(a)[[0, 2, 3]]).sum()

@@ -1,5 +1,7 @@
 """Whole runs, against posteriors known without MCMC, and the diagnostics against ArviZ."""
 
+from pathlib import Path
+
 import arviz as az
 import numpy as np
 import pymc as pm
@@ -10,7 +12,8 @@ from scipy.special import digamma, softmax
 
 import hazardlang as hz
 from hazardlang.estimate.posterior import convergence
-from hazardlang.targets.pymc import loo, workers
+from hazardlang.targets.pymc import loo, sample, workers
+from hazardlang.targets.pymc.chains import Chains
 
 DATA = survival_data(40)
 WEIBULL = "param a ~ Normal(0, 2)\nparam k > 0 ~ Gamma(2, 1)\nH(t) = t ^ k * exp(a)"
@@ -118,6 +121,35 @@ def test_no_answer_is_given_where_none_exists(source, code, message):
     with pytest.raises(hz.HazardError, match=message) as raised:
         hz.compile(source).fit({**DATA, "spared": 1.0 * ~DATA["event"]}, "bayes", seed=1)
     assert raised.value.exit_code == code
+
+
+def test_chains_that_disagree_are_retried_and_then_refused(monkeypatch):
+    plans = []
+
+    def stuck(density, plan, random, doing):
+        plans.append(plan)
+        draws = random.standard_normal((plan.chains, plan.draws, 2))
+        draws[0, :, 1] += 5
+        return Chains(draws, draws, {"diverging": np.ones(draws.shape[:2], dtype=bool)})
+
+    monkeypatch.setattr(sample, "run_chains", stuck)
+    with pytest.raises(hz.HazardError, match="do not agree on k") as raised:
+        hz.compile(WEIBULL).fit(DATA, "bayes", seed=1)
+    assert raised.value.exit_code == 3 and plans[1].acceptance > plans[0].acceptance
+
+
+def test_too_many_draws_are_refused_at_once():
+    with pytest.raises(hz.HazardError, match="limit"):
+        hz.compile(WEIBULL).fit(DATA, "bayes", draws=10**8)
+
+
+def test_the_examples_hazard_ratio_is_about_two():
+    examples = Path(__file__).parents[2] / "examples"
+    model = hz.load(examples / "bayes/piecewise.haz")
+    fit = model.fit(examples / "data/mastectomy.csv", "bayes", seed=1, chains=2, draws=300, tune=100)
+    # By quadrature, with the baseline integrated out, the log of the ratio is 0.787 with sd 0.491.
+    assert fit.params["effect"]["estimate"] == pytest.approx(0.787, abs=0.1)
+    assert fit.params["effect"]["se"] == pytest.approx(0.491, rel=0.15)
 
 
 @pytest.mark.usefixtures("no_compiler")

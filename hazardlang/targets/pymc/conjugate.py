@@ -89,7 +89,7 @@ def _conjugates(
     def slopes(point: Floats, shift: Floats | float) -> Floats:
         moved = point.copy()
         moved[positions] = centre + shift
-        return add_up(terms, moved)[1][positions]
+        return add_up(terms, moved)[1].take(positions)
 
     for point in points:
         a = slopes(point, -3 * _FAR)

@@ -26,7 +26,9 @@ def default_family(model: CheckedModel, name: str) -> str:
     ends = [] if isinstance(declaration, Linear) else [*filter(None, (declaration.lower, declaration.upper))]
     if len(ends) != 1:
         return "Uniform" if ends else "Normal"
-    may_vanish = ends[0].closed or any(argument == "spread" for argument, _ in _uses(model, name))
+    # A bound such as min(t) marks a threshold, at which the likelihood may be infinite.
+    may_vanish = ends[0].closed or find(ends[0].limit.node, ["summary"])
+    may_vanish = may_vanish or any(argument == "spread" for argument, _ in _uses(model, name))
     return "HalfNormal" if may_vanish else "LogNormal"
 
 
@@ -123,7 +125,7 @@ def _place(pilot: Pilot, block: Block) -> tuple[Floats, Floats]:
     if isinstance(declaration, Parameter):
         if block.limits and not _in_likelihood(pilot, block) and block.labels is None:
             return np.zeros(1), np.array([_UNITS])
-        middle, common = np.median(estimate), max(np.median(width), 2 * estimate.std())
+        middle, common = float(np.median(estimate)), max(np.median(width), 2 * estimate.std())
         middle = middle if block.limits or abs(middle) > common else 0.0
         return np.full(len(width), middle), np.full(len(width), common)
     centre = np.zeros(len(width))

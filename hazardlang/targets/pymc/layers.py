@@ -13,7 +13,7 @@ from hazardlang.bind.ledger import Ledger
 from hazardlang.check.model import Linear
 from hazardlang.estimate.penalty import PriorTerm
 from hazardlang.ir.calculus import derivative
-from hazardlang.ir.functions import log
+from hazardlang.ir.functions import exp, log
 from hazardlang.ir.node import DATA, ONE, PARAMETERS, ZERO, Node
 from hazardlang.ir.normalise import replace as replace_in
 from hazardlang.ir.simplify import simplify
@@ -177,19 +177,35 @@ def choose_layers(ledger: Ledger, priors: Sequence[PriorTerm], start: Floats) ->
 
 def _layers(ledger: Ledger, priors: Sequence[PriorTerm], start: Floats) -> Iterator[tuple[Layer, set[int]]]:
     for prior in priors:
-        family, size = prior.family, len(prior.offsets)
-        if any(prior.cuts) or prior.from_bound or family.standard is None:
+        family, size, limits, arguments = prior.family, len(prior.offsets), prior.limits, prior.arguments
+        if prior.from_bound or family.standard is None or (any(prior.cuts) and limits.lower and limits.upper):
             continue
-        hierarchical = any(argument.needs & PARAMETERS for argument in prior.arguments[prior.walk :])
-        if family.name == "Gamma" and prior.arguments[0].op == "const" and prior.arguments[0].value < 0.5:
-            yield Squeezed(prior.positions, prior, start[prior.positions]), set()
-        elif prior.walk:
+        hierarchical = any(argument.needs & PARAMETERS for argument in arguments[prior.walk :])
+        if prior.walk:
             whole = size == len(prior.block.positions) - 1 <= MOST_DENSE
-            if hierarchical and whole and not prior.arguments[1].needs & DATA:
-                first, sigma = map(ledger.to_free, (Node("coef", (), prior.block.first), prior.arguments[1]))
-                yield _standardised(prior, first, sigma, Evidence(axes=np.tri(size))), prior.inputs
+            if hierarchical and whole and not arguments[1].needs & DATA:
+                first, sigma = Node("coef", (), prior.block.first), ledger.to_free(arguments[1])
+                spread = _spread_of_log(exp(first), sigma) if limits else sigma
+                yield _standardised(prior, first, spread, Evidence(axes=np.tri(size))), prior.inputs
+        elif any(prior.cuts):
+            if hierarchical and "mu" in family.arguments and family.name != "LogNormal":
+                yield _standardised(prior, *_beside_bound(ledger, prior), Evidence()), prior.inputs
+        elif family.name == "Gamma" and arguments[0].op == "const" and arguments[0].value < 0.5:
+            yield Squeezed(prior.positions, prior, start[prior.positions]), set()
         elif (hierarchical and family.name != "Uniform") or (prior.block.random and size > MOST_DENSE):
             yield _standardised(prior, *free_centre_and_spread(ledger, prior), Evidence()), prior.inputs
+
+
+def _beside_bound(ledger: Ledger, prior: PriorTerm) -> tuple[Node, Node]:
+    """The mode and the spread of the log distance from the one bound, as if the prior were Normal."""
+    (mu, sigma), limits = map(ledger.to_free, prior.arguments[-2:]), prior.limits
+    gap = mu - ledger.to_free(limits.lower) if limits.lower else ledger.to_free(limits.upper or ZERO) - mu
+    mode = (gap + (gap**2 + 4 * sigma**2) ** 0.5) / 2
+    return log(mode), _spread_of_log(mode, sigma)
+
+
+def _spread_of_log(mode: Node, sigma: Node) -> Node:
+    return sigma / (mode**2 + sigma**2) ** 0.5
 
 
 def free_centre_and_spread(ledger: Ledger, prior: PriorTerm) -> tuple[Node, Node]:

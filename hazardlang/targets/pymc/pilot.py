@@ -15,8 +15,11 @@ from hazardlang.estimate.marginal import pose
 from hazardlang.estimate.objective import RowPart
 from hazardlang.estimate.penalty import ELEMENT, declared_terms, penalty_of
 from hazardlang.estimate.problem import Problem
+from hazardlang.estimate.readings import expressions_of
 from hazardlang.estimate.search import Found, search, survey_terrain
 from hazardlang.estimate.verify import Peak
+from hazardlang.ir.algebra import add
+from hazardlang.ir.kinks import kinks_of
 from hazardlang.ir.node import Node, call, find, role
 from hazardlang.ir.normalise import normalise
 from hazardlang.kernel.kernel import Kernel
@@ -59,6 +62,7 @@ def fit_pilot(bound: BoundModel, observations: Observations) -> Pilot:
     _, _, terrain, at_origin = survey_terrain(problem)
     working = terrain.units * _inflation(ledger, -at_origin.hessian)
     problem.penalties.append(_tether(terrain.origin, _TETHER * working))
+    problem.penalties += _repel_bounds(problem, terrain.origin, {k for term in fixed for k in term.positions})
     found = search(problem)
     summit, basis = found.best.summit, problem.basis
     spread = spread_of(-summit.at.hessian + np.diag((0.1 / _TETHER / working) ** 2))
@@ -103,6 +107,28 @@ def _tether(origin: Floats, widths: Floats) -> RowPart:
     table = Table(len(origin)).extend({ELEMENT: elements, centre: origin, width: widths})
     distance = (Node("pick", (ELEMENT,), (0, len(origin))) - centre) / width
     return RowPart(Kernel(normalise(-call("log1p", distance**2)), table), elements, None)
+
+
+def _repel_bounds(problem: Problem, origin: Floats, with_prior: set[int]) -> list[RowPart]:
+    """A likelihood may peak on a bound, or be infinite at a threshold, but a posterior has no mass there.
+
+    These are the Jacobians of a prior that is flat next to the bound.
+    """
+    kinks = [time for node in expressions_of(problem.curve) for time in kinks_of(node).times]
+    thresholds = {slot.value for time in kinks for slot in find(time, ["coef"])}
+    pulls = []
+    for positions, limits in problem.ledger.bounded:
+        for k in sorted({*positions.tolist()} - with_prior):
+            free = Node("coef", (), k)
+            if limits.lower and limits.upper:
+                pulls += [call("log_expit", free), call("log_expit", -free)]
+            elif k in thresholds:
+                pulls.append(call("log_expit", free - float(np.log(problem.observations.typical_time))))
+            elif limits.lower_closed or limits.upper_closed:
+                pulls.append(call("log_expit", free - float(origin[k])))
+    if not pulls:
+        return []
+    return [RowPart(Kernel(add(*map(normalise, pulls)), Table(1)), np.arange(1), None)]
 
 
 def _rival_modes(found: Found, spread: Floats) -> tuple[str, ...]:

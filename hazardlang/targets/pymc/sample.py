@@ -15,7 +15,7 @@ from hazardlang import progress
 from hazardlang.arrays import Floats
 from hazardlang.bind.ledger import Ledger
 from hazardlang.bind.observations import evenly
-from hazardlang.diagnostics import Diagnostic, FitError, counted, listing
+from hazardlang.diagnostics import Diagnostic, FitError, UsageError, counted, listing
 from hazardlang.estimate.posterior import Posterior, Sampling, convergence
 from hazardlang.estimate.problem import Problem
 from hazardlang.estimate.validity import check_fitted_curve
@@ -29,6 +29,7 @@ from hazardlang.targets.pymc.pilot import Pilot, fit_pilot, spread_of
 
 _ACCEPTANCES = (0.85, 0.95, 0.99, 0.998)
 _MOST_RUNS, _MOST_DRAWS = 5, 16_000
+MOST_VALUES = 150_000_000
 _RHAT, _ESS = 1.01, 400
 # Reports are checked later, so the parameters must clear the bar with room to spare.
 _WANTED_RHAT, _WANTED_ESS = 1.007, 600
@@ -45,7 +46,9 @@ class _Run:
     @property
     def shortfall(self) -> float:
         """By what factor the draws are too few."""
-        worst = np.nanmax([(self.rhat - 1) / (_WANTED_RHAT - 1), _WANTED_ESS / self.ess], initial=0)
+        # Of many R-hats some are high by chance, which says nothing of the reports.
+        wanted = _WANTED_RHAT if len(self.rhat) <= 20 else _RHAT
+        worst = np.nanmax([(self.rhat - 1) / (wanted - 1), _WANTED_ESS / self.ess], initial=0)
         return math.inf if np.isnan(self.rhat).any() else float(worst)
 
 
@@ -61,6 +64,7 @@ def sample_posterior(problem: Problem, sampling: Sampling) -> Posterior:
     """Raises FitError rather than return chains that cannot be trusted."""
     bound, observations, ledger = problem.bound, problem.observations, problem.ledger
     random = np.random.default_rng(sampling.seed)
+    _lengths(sampling, with_effects(ledger).size)
     with _quietly():
         progress.update("finding the posterior's shape")
         pilot = fit_pilot(bound, observations)
@@ -94,17 +98,31 @@ def sample_posterior(problem: Problem, sampling: Sampling) -> Posterior:
     )
 
 
+def _lengths(sampling: Sampling, positions: int) -> tuple[int, int]:
+    """Chains, and draws in each. The more R-hats there are, the longer it takes for all to be low."""
+    chains = sampling.chains or 4
+    draws = sampling.draws or max(500, math.ceil((4_000 if positions <= 300 else 6_000) / chains))
+    if chains * draws * positions > MOST_VALUES:
+        raise UsageError(
+            Diagnostic(
+                f"{chains * draws:,} draws of {positions:,} parameters and effects are more than "
+                f"the limit of {MOST_VALUES:,} values",
+                "ask for fewer --draws, or use --method map, which integrates random effects out",
+            )
+        )
+    return chains, draws
+
+
 def _sample(density: Density, sampling: Sampling, random: np.random.Generator) -> _Run:
-    chains, care = sampling.chains or 4, int(bool(density.layers))
-    draws = sampling.draws or max(500, math.ceil(4000 / chains))
+    (chains, draws), care = _lengths(sampling, len(density.origin)), int(bool(density.layers))
+    longest = min(_MOST_DRAWS, MOST_VALUES // (chains * len(density.origin)))
     plan = Plan(chains, sampling.tune or 200 + 100 * care, draws, _ACCEPTANCES[care], 8)
     for attempt in range(_MOST_RUNS):
         found = run_chains(density, plan, random, "sampling again" if attempt else "sampling")
         progress.update("checking the chains")
         run = _Run(found, *convergence(found.draws))
-        _DEBUG(plan, run)
         apart = np.nanmax(run.rhat, initial=0) > _APART and draws >= 100
-        extendable = sampling.draws is None and plan.draws < _MOST_DRAWS
+        extendable = sampling.draws is None and plan.draws < longest
         if found.divergences and care + 1 < len(_ACCEPTANCES):
             care += 1
         elif not (apart or (run.shortfall > 1 and extendable)):
@@ -112,27 +130,11 @@ def _sample(density: Density, sampling: Sampling, random: np.random.Generator) -
         if apart and attempt:
             break
         if run.shortfall > 1 and extendable and not apart:
-            plan = replace(plan, draws=math.ceil(plan.draws * min(1.5 * run.shortfall, 4) / 100) * 100)
+            needed = math.ceil(plan.draws * min(1.5 * run.shortfall, 4) / 100) * 100
+            plan = replace(plan, draws=min(needed, longest))
         plan = replace(plan, tune=sampling.tune or 600, acceptance=_ACCEPTANCES[care], depth=10)
         density = density if apart else _whiten(density, found.coordinates)
     return run
-
-
-def _DEBUG(plan, run):
-    import os
-    import sys
-    import time
-
-    if os.environ.get("HZDEBUG"):
-        s = run.chains.statistics
-        print(
-            f"   {time.monotonic() % 1000:.1f}",
-            plan,
-            "div",
-            run.chains.divergences,
-            f"rhat {np.nanmax(run.rhat):.4f} ess {np.nanmin(run.ess):.0f} steps {np.mean(s.get('n_steps', 0)):.1f}",
-            file=sys.stderr,
-        )
 
 
 def _whiten(density: Density, coordinates: Floats) -> Density:
@@ -140,7 +142,7 @@ def _whiten(density: Density, coordinates: Floats) -> Density:
     dense = np.concatenate([*coordinates])
     if not 0 < 50 * dense.shape[1] <= len(dense):
         return density
-    spread = np.linalg.inv(spread_of(np.atleast_2d(np.cov(dense.T)))).T
+    spread = np.linalg.inv(spread_of(np.atleast_2d(np.cov(dense.T)))).T.astype(np.float64)
     moved = density.moved(np.append(np.median(dense, axis=0), np.zeros(len(density.loose))), spread)
     return moved if np.isfinite(moved(np.zeros(density.size))[0]) else density
 
@@ -167,8 +169,8 @@ def _judge(ledger: Ledger, run: _Run, sampling: Sampling) -> Iterator[str]:
         suspect = _where_divergent(run)
         raise FitError(
             Diagnostic(
-                f"{divergences:,} of {chains * draws:,} draws diverged even with small steps, mostly at extreme "
-                f"values of {names[suspect]}, so part of the posterior may have been missed",
+                f"{divergences:,} of {chains * draws:,} draws diverged even with small steps, mostly at "
+                f"extreme values of {names[suspect]}, so part of the posterior may have been missed",
                 "bound the parameters so that the hazard is always valid, or tighten the priors",
                 ledger.block_at(suspect).declaration.span,
             )
@@ -197,6 +199,8 @@ def _check_curves(pilot: Pilot, points: Floats) -> list[str]:
 
 def _remarks(problem: Problem, loo: Loo) -> Iterator[str]:
     roles = problem.observations.roles
+    if high := int(loo.summary["high_k"]):
+        yield f"LOO is rough: for {counted(high, loo.unit)}, the Pareto k is above 0.7."
     if roles.weight is not None:
         yield "Weights are scaled to a mean of 1. The posterior has no sandwich correction for them."
     if roles.cluster is not None:
