@@ -13,7 +13,7 @@ from hazardlang.emit.library import Import
 from hazardlang.emit.methods import Methods
 from hazardlang.emit.preparation import Preparation
 from hazardlang.emit.priors import Priors
-from hazardlang.emit.source import Bracketed, call, indented, listed, literal, mapping
+from hazardlang.emit.source import call, indented, listed, literal, mapping
 from hazardlang.emit.symbols import Symbols
 from hazardlang.ir.node import TIME
 
@@ -101,7 +101,8 @@ def _selection(preparation: Preparation, methods: Methods, random: Sequence[Para
 
 def _learn_defaults(preparation: Preparation) -> None:
     model = preparation.model
-    lines = Bracketed("source = [", [*map(literal, model.source.text.strip().split("\n"))], "]")
+    written = [line.strip() for line in model.source.text.split("\n")]
+    lines = listed(literal(line) for line in written if line and not line.startswith("#")).after("source = ")
     option = observe_option(model)
     preparation.lines += [
         "",

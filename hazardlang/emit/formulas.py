@@ -150,7 +150,7 @@ class Block:
                 return " ".join(node.value)
             case "linear":
                 at = f" {self._title(node.args[0])}" if node.args and node.args[0].op == "role" else ""
-                return str(node.value[0]) + " slope" * node.value[1] + at.removesuffix(" time")
+                return f"{node.value[0]}{' slope' * node.value[1]}{at.removesuffix(' time')}"
             case "left":
                 return "just_before"
         if node in self._exponents:

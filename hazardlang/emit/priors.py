@@ -7,7 +7,7 @@ from collections.abc import Mapping, Sequence
 from hazardlang.bind.ledger import Limits
 from hazardlang.check.model import Linear, Prior
 from hazardlang.emit.bounds import Declaration, stated_limits, within_support
-from hazardlang.emit.formulas import Block
+from hazardlang.emit.formulas import Block, printable
 from hazardlang.emit.preparation import Preparation
 from hazardlang.emit.source import Bracketed, Names, call, listed, literal
 from hazardlang.emit.symbols import with_facts
@@ -42,7 +42,7 @@ class Priors:
         """Indexed arguments share the index of the parameter. `chosen` picks some of its elements."""
         given = dict(given or {})
         for pick in find(node, ["indexed"]) if chosen else ():
-            given[pick] = f"p[{literal(pick.value)}][{chosen}]"
+            given[printable(pick)] = f"p[{literal(pick.value)}][{chosen}]"
         block = Block(self._preparation, self._names, given=given, terse=True, by_level=True)
         code = block.number(node)
         self.lines += block.lines

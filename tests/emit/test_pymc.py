@@ -1,5 +1,7 @@
 """The emitted PyMC model has the density that was declared. Nothing here is compiled to C."""
 
+from types import SimpleNamespace
+
 import numpy as np
 import pytensor
 import pytensor.tensor as pt
@@ -8,6 +10,7 @@ from autograd import value_and_grad
 from emit.samples import MODELS, PRIORS, imported, table
 from pymc.model.transform.conditioning import remove_value_transforms
 from pytensor.compile.mode import Mode
+from xarray import DataArray
 
 import hazardlang as hz
 
@@ -83,3 +86,26 @@ def test_the_variables_have_the_user_s_names_and_labels():
     built = imported(hz.compile(PRIORS["plain"][0]).emit("pymc")).build_model(table())
     assert [variable.name for variable in built.free_RVs] == ["eta", "shape"]
     assert built.coords["eta_term"] == ("Intercept", "arm=B", "arm=C")
+
+
+def test_sampling_starts_near_the_data_with_no_slope_at_zero():
+    module = imported(hz.compile(PRIORS["plain"][0]).emit("pymc"))
+    model = module.Model(table())
+    built = model.build()
+    start = module.initial_point(built, model.parameters, model.rows)
+    assert 100 < np.exp(start["eta"][0]) < 1000
+    assert np.abs(built.compile_dlogp(mode=PLAIN)(start)).min() > 0
+
+
+@pytest.mark.parametrize("apart", [0, 1])
+def test_chains_that_disagree_are_refused(apart, monkeypatch):
+    module = imported(hz.compile("param a ~ Normal(0, 9)\nH(t) = t * exp(a)").emit("pymc"))
+    draws = np.random.default_rng(0).normal(-6 + apart * np.arange(4)[:, None], 0.1, (4, 1000))
+    idata = SimpleNamespace(posterior={"a": DataArray(draws)}, sample_stats={"diverging": np.zeros(1)})
+    sampler = SimpleNamespace(compile_pymc_model=lambda *_, **__: None, sample=lambda *_, **__: idata)
+    monkeypatch.setattr(module, "nutpie", sampler)
+    if apart:
+        with pytest.raises(ArithmeticError, match="cannot be trusted"):
+            module.run(table())
+    else:
+        assert module.run(table()).table.loc["a", "se"] == pytest.approx(0.1, rel=0.05)

@@ -36,6 +36,13 @@ def test_the_fit_is_the_same(name):
     assert_same_fit(MODELS[name], table())
 
 
+def test_a_threshold_may_rest_on_the_first_event():
+    data = table().assign(time=table().time + 50, event=1)
+    fit = run("param mu <= min(t)\nparam rate > 0\nH(t) = rate * (t - mu)", data)
+    assert fit.values["mu"] == data.time.min() and np.isnan(fit.table.se["mu"])
+    assert fit.values["rate"] == pytest.approx(1 / (data.time - data.time.min()).mean())
+
+
 def test_units_do_not_matter():
     data = table().assign(time=table().time * 86_400, age=1.7e9 + 1e4 * table().age)
     assert_same_fit(WEIBULL, data)

@@ -64,8 +64,8 @@ def settle(function: Formula, point: Floats, bounds: Sequence[Bounds]) -> tuple[
     value = function(point)
     for k, direction in [(k, d) for k, own in enumerate(bounds) for d in (-1, 1) if own.is_closed(d)]:
         along = np.arange(len(point)) == k
-        # Further toward the bound is no lower, and nowhere away from it is higher.
-        if function(point + 3 * direction * along) > value - 1e-9:
+        # On the free scale a bound is a level stretch, and it is the maximum if all else is lower.
+        if function(point - direction * along) > value - 1e-8:
             inward = np.array(
                 [function(point - distance * direction * along) for distance in range(1, 60, 2)]
             )

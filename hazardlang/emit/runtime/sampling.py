@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import inspect
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -58,9 +59,13 @@ def sample_posterior(model: Any, names: Sequence[str], seed: int | None = None) 
     built = model.build()
     start = initial_point(built, model.parameters, model.rows)
     compiled = nutpie.compile_pymc_model(built, initial_points=start, jitter_rvs=set())
+    renamed = "adaptation" in inspect.signature(nutpie.sample).parameters  # in later versions of nutpie
+    low_rank: dict[str, Any] = (
+        {"adaptation": "low_rank"} if renamed else {"low_rank_modified_mass_matrix": True}
+    )
     for acceptance, draws in ((0.85, 1000), (0.98, 3000)):
         settings = {"draws": draws, "tune": 1000, "chains": 4, "target_accept": acceptance, "seed": seed}
-        idata = nutpie.sample(compiled, low_rank_modified_mass_matrix=True, progress_bar=False, **settings)
+        idata = nutpie.sample(compiled, progress_bar=False, **low_rank, **settings)
         found = summarise_draws(idata, names)
         if found.table["rhat"].max() < 1.01 and found.table["ess"].min() > 400 and found.divergences <= 4:
             return found

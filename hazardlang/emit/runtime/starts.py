@@ -22,8 +22,8 @@ def guesses(parameter: Parameter, rows: Rows, p: Values) -> list[Floats]:
     if parameter.design is not None and parameter.axes is not None:
         relative = np.log(rows.last_seen[rows.last_seen > 0] / time)
         targets = [np.full(len(relative), level) for level in (*logs, 1, time, 1 / time)]
-        # Only a predictor that uses t can follow a line in log t.
-        targets += [relative, relative + logs[1]]
+        # Only a predictor that uses t can follow a line in t or in log t.
+        targets += [relative, relative + logs[1], np.exp(relative)]
         unbounded = np.array([not bounds for bounds in parameter.each])
         fitted = np.linalg.lstsq(parameter.design @ parameter.axes * unbounded, np.transpose(targets))[0]
         return [
