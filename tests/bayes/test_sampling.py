@@ -45,7 +45,11 @@ def test_the_posterior_matches_a_grid(weibull):
 def test_loo_matches_arviz(weibull):
     theirs, ours = az.loo(weibull.idata, reff=1.0), weibull.result.loo
     elpd, p = (theirs.elpd, theirs.p) if hasattr(theirs, "elpd") else (theirs.elpd_loo, theirs.p_loo)
-    assert (ours["elpd"], ours["p"], ours["se"]) == pytest.approx((elpd, p, theirs.se), abs=2e-3)
+    assert (ours["elpd"], ours["p"]) == pytest.approx((elpd, p), abs=2e-3)
+    # ArviZ 1 divides the variance by n - 1, and ArviZ 0 by n.
+    assert ours["se"] * (np.sqrt(40 / 39) if hasattr(theirs, "elpd") else 1) == pytest.approx(
+        theirs.se, abs=2e-3
+    )
 
 
 def test_a_heavy_tail_of_weights_is_flagged():
@@ -60,8 +64,8 @@ def test_convergence_matches_arviz():
         noise[:, k] += np.array([0.9, 0, -0.3]) * noise[:, k - 1]
     noise[0, :, 1] *= 2
     rhat, ess = convergence(np.dstack([noise, np.ones((4, 501))]))
-    assert rhat[:3] == pytest.approx([az.rhat(noise[..., k]) for k in range(3)], abs=1e-4)
-    assert ess[:3] == pytest.approx([az.ess(noise[..., k]) for k in range(3)], rel=0.01)
+    assert rhat[:3] == pytest.approx([float(az.rhat(noise[..., k])) for k in range(3)], abs=1e-4)
+    assert ess[:3] == pytest.approx([float(az.ess(noise[..., k])) for k in range(3)], rel=0.01)
     assert np.isnan([rhat[3], ess[3]]).all()
 
 
@@ -89,6 +93,17 @@ def test_loo_leaves_out_one_unit(role, monkeypatch):
     )
     assert fit.result.loo["elpd"] == pytest.approx(count @ exact, abs=0.15)
     assert fit.idata["log_likelihood"]["event_time"].shape == (4, 1000, count.sum())
+
+
+def test_a_row_that_is_left_out_takes_its_own_frailty_with_it():
+    source = "param rate ~ Gamma(2, 3)\nrandom u[id] ~ Gamma(0.8, 0.8)\nh(t) = u[id] * rate"
+    fit = hz.compile(source).fit(DATA, "bayes", seed=1, chains=2, draws=400, tune=60)
+    rates = np.linspace(0.01, 3, 600)
+    lomax = stats.lomax(0.8, 0, 0.8 / rates[:, None])
+    loglik = np.where(DATA["event"], lomax.logpdf(DATA["time"]), lomax.logsf(DATA["time"]))
+    mass = softmax(loglik.sum(axis=1) + stats.gamma(2, 0, 1 / 3).logpdf(rates))
+    assert fit.result.pointwise == pytest.approx(-np.log(mass @ np.exp(-loglik)), abs=0.04)
+    assert fit.result.loo["high_k"] == 0
 
 
 def test_the_units_of_weights_do_not_matter():

@@ -15,10 +15,19 @@ import numpy as np
 from hazardlang import progress
 from hazardlang.arrays import Floats, Ints
 from hazardlang.bind.bound import BoundModel
+from hazardlang.bind.ledger import Block
 from hazardlang.bind.observations import Observations
+from hazardlang.ir.node import TIME
+from hazardlang.ir.simplify import simplify
+from hazardlang.kernel.kernel import Kernel
+from hazardlang.likelihood.frailty import EFFECT, GROUP
+from hazardlang.likelihood.rows import row_loglik
+from hazardlang.targets.pymc.selection import variate_rule
 from hazardlang.targets.pymc.terms import relative_weights, row_kernels
 
-_ROWS_AT_ONCE, _DRAWS_AT_ONCE = 512, 64
+_ROWS_AT_ONCE, _CELLS = 512, 16_384
+_SMALL_GROUP = 5  # with more rows, a group's likelihood is too sharp for a fixed rule
+_NEGLIGIBLE = -25.0
 _MOST_KEPT = 25_000_000  # units times draws
 _FEWEST_DRAWS = 1_000
 _NEARLY_EVEN = 0.5  # log weights within this range have no tail to smooth
@@ -51,8 +60,12 @@ def leave_one_out(bound: BoundModel, observations: Observations, draws: Floats, 
     keep = each.sum() * len(points) <= _MOST_KEPT
     points = points[:: max(1, min(len(points) // _FEWEST_DRAWS, len(each) * len(points) // _MOST_KEPT + 1))]
     kept, parts = [], []
-    for block in _by_unit(bound, observations, units, weights, points, level):
-        parts.append([block.mean(axis=1), _log_mean_exp(block), *smoothed_elpd(block)])
+    source = _Units(bound, observations, units, weights, points, level)
+    effect = source.own_effect()
+    for rows in source.blocks():
+        given = source.given_effects(rows)
+        block = given if effect is None else source.over_effect(rows, effect)
+        parts.append([given.mean(axis=1), _log_mean_exp(block), *smoothed_elpd(block)])
         kept += [block] if keep else []
     mean, fitted, elpd, k = np.concatenate(parts, axis=1)
     total = float(each @ elpd)
@@ -73,35 +86,75 @@ def leave_one_out(bound: BoundModel, observations: Observations, draws: Floats, 
     return Loo(unit, float(each @ mean) * observations.mean_weight, summary, elpd, counts, matrix)
 
 
-def _by_unit(
-    bound: BoundModel,
-    observations: Observations,
-    units: Ints,
-    weights: Floats | None,
-    points: Floats,
-    level: int,
-) -> Iterator[Floats]:
-    """The log-likelihood of consecutive units, with a column for each point."""
-    order = np.argsort(units, kind="stable")
-    sums = None
-    for first in range(0, len(order), _ROWS_AT_ONCE):
-        progress.update(f"cross-validating: {first / len(order):.0%}")
-        rows = order[first : first + _ROWS_AT_ONCE]
-        values = np.zeros((len(rows), len(points)))
-        for places, kernel in row_kernels(bound, observations, rows, level):
-            for low, high in pairwise([*range(0, len(points), _DRAWS_AT_ONCE), len(points)]):
-                values[places, low:high] = kernel.values(points[low:high]).T
-        if weights is not None:
-            values *= weights[rows, None]
-        if sums is not None:
-            # The last unit of the block before may go on into this one.
-            goes_on = units[rows[0]] == units[order[first - 1]]
-            values[0] += sums[-1] if goes_on else 0
-            yield sums[: len(sums) - goes_on]
-        starts = np.flatnonzero(np.diff(units[rows], prepend=-1))
-        sums = values if len(starts) == len(rows) else np.add.reduceat(values, starts)
-    assert sums is not None
-    yield sums
+class _Units:
+    """The log-likelihood of each unit, with a column for each point."""
+
+    def __init__(
+        self,
+        bound: BoundModel,
+        observations: Observations,
+        units: Ints,
+        weights: Floats | None,
+        points: Floats,
+        level: int,
+    ) -> None:
+        self._bound, self._observations, self._table = bound, observations, observations.table(bound.facts)
+        self._units, self._weights, self._points, self._level = units, weights, points, level
+
+    def blocks(self) -> Iterator[Ints]:
+        """The rows in order of unit, cut between units."""
+        order = np.argsort(self._units, kind="stable")
+        units = self._units[order]
+        for low, high in pairwise([*np.unique(np.searchsorted(units, units[::_ROWS_AT_ONCE])), len(order)]):
+            progress.update(f"cross-validating: {low / len(order):.0%}")
+            yield order[low:high]
+
+    def given_effects(self, rows: Ints) -> Floats:
+        return self._add_up(rows, [*row_kernels(self._bound, self._observations, rows, self._level)], None)
+
+    def own_effect(self) -> Block | None:
+        """A random effect that belongs to one small unit alone. Weights given it would have wild tails."""
+        effects, roles = self._bound.ledger.random, self._observations.roles
+        plain = all(role is None for role in (roles.entry, roles.until, roles.count, roles.weight))
+        if len(effects) != 1 or not plain or (block := effects[0]).use.needs & TIME:
+            return None
+        groups, sizes = self._table.column(block.use.args[0]), np.bincount(self._units)
+        pairs = len(np.unique(groups * len(sizes) + self._units))
+        return block if pairs == len(sizes) == len(block.positions) and sizes.max() <= _SMALL_GROUP else None
+
+    def over_effect(self, rows: Ints, block: Block) -> Floats:
+        """With that effect integrated out."""
+        bound, table = self._bound, self._table.extend({GROUP: 0})
+        value, density = bound.standardise(block, EFFECT)
+        curve = bound.curve_with({block.use: value})
+        kernels = [
+            (places, Kernel(row_loglik(curve, kind), table.take(rows[places]), 0, level=self._level))
+            for kind, places in self._observations.by_kind(rows)
+        ]
+        examples = rows[np.unique(self._units[rows], return_index=True)[1]]
+        prior = Kernel(simplify(bound.ledger.to_free(density)), table.take(examples), 0)
+        total = np.full((len(examples), len(self._points)), -np.inf)
+        for z, log_weight in zip(*variate_rule(block, 0), strict=True):
+            mass = prior.values(self._points, np.array([z])).T + log_weight
+            if mass.max() > _NEGLIGIBLE:
+                # Where the effect overflows, the likelihood is 0.
+                total = np.logaddexp(
+                    total, np.fmax(mass + self._add_up(rows, kernels, np.array([z])), -np.inf)
+                )
+        return total
+
+    def _add_up(self, rows: Ints, kernels: list[tuple[Ints, Kernel]], effect: Floats | None) -> Floats:
+        units = self._units[rows] - self._units[rows[0]]
+        sums = np.zeros((len(self._points), units[-1] + 1))
+        for places, kernel in kernels:
+            starts, step = np.flatnonzero(np.diff(units[places], prepend=-1)), max(1, _CELLS // len(places))
+            for first in range(0, len(sums), step):
+                values = kernel.values(self._points[first : first + step], effect)
+                values = values if self._weights is None else values * self._weights[rows[places]]
+                if len(starts) < len(places):
+                    values = np.add.reduceat(values, starts, axis=1)
+                sums[first : first + step, units[places[starts]]] += values
+        return np.ascontiguousarray(sums.T)
 
 
 def _log_mean_exp(values: Floats) -> Floats:

@@ -137,8 +137,7 @@ class _Selection:
         return Term(self._kernel(gamma_expectation(shape, rate, load), table), -np.ones(table.size))
 
     def _mean(self) -> Term:
-        prior = self._block.declaration.prior
-        variates, log_weights = _rule(self._level, prior is not None and prior.family in _LIGHT_TAILED)
+        variates, log_weights = variate_rule(self._block, self._level)
         value, density = self._bound.standardise(self._block, EFFECT)
         parts, nests, groups = [_at_nodes(self._scaled(density)), _LOG_WEIGHT], {}, len(self._examples)
         for k, (chance, rows) in enumerate(self._chances({self._block.use: value})):
@@ -162,8 +161,9 @@ def _at_nodes(root: Node) -> Node:
     return rewrite(root, rule)
 
 
-def _rule(level: int, light_tails: bool) -> tuple[Floats, Floats]:
+def variate_rule(block: Block, level: int) -> tuple[Floats, Floats]:
     """The trapezoid rule in asinh z. It reaches far enough for the tails, and further at each level."""
+    light_tails = block.declaration.prior is not None and block.declaration.prior.family in _LIGHT_TAILED
     step, (width, reach) = (
         0.1 / 2**level,
         (3.0, 1.8 + 0.3 * level) if light_tails else (1.0, 4.4 + 0.3 * level),
