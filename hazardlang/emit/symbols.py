@@ -163,6 +163,9 @@ def _may_be_undefined(node: Node) -> bool:
         case "product":
             powers = zip(node.args, node.value, strict=True)
             return any((k < 0 or k % 1) and not range_of(base).positive for base, k in powers)
+        case "log" if node.args[0].op == "positive":
+            # A log probability may be so near 0 that the second derivative of its log overflows.
+            return any(range_of(part).negative for part in node.args[0].args[0].args)
         case "log" | "sqrt" | "^" | "lgamma":
             return not range_of(node.args[0]).positive
         case "log1p":

@@ -4,7 +4,7 @@ import autograd.numpy as anp
 import numpy as np
 import pytest
 from autograd import grad, hessian
-from emit.samples import MODELS, imported, table
+from emit.samples import INTERVALS, MODELS, imported, table
 from scipy.optimize import minimize
 
 import hazardlang as hz
@@ -46,6 +46,12 @@ def test_derivatives_hold_on_a_closed_bound():
     objective = model.to_autograd(table())
     assert objective.bounds[0] == (0, None)
     assert_agree(objective.loglik, emitted_loglik(model, objective.names), np.array([0.0, 400.0]))
+
+
+def test_a_tail_that_underflows_leaves_the_derivatives_finite():
+    model = hz.compile(f"{INTERVALS}\nparam m\nparam s > 0\nS(t) = 1 - exp(-exp((m - t) / s))")
+    objective = model.to_autograd(table())
+    assert_agree(objective.loglik, emitted_loglik(model, objective.names), np.array([440.0, 60.0]))
 
 
 def test_the_objective_suits_scipy():
