@@ -82,6 +82,8 @@ FEATURES = {
     "H(t) = loglogistic.H(t, exp(eta + u[site]), k)",
     "frailty, truncated": f"observe time = time, event = 1, until = limit; {FRAILTY}; "
     "H(t) = t ^ k * exp(eta + u[site])",
+    "laplace, late entry": f"{ENTRY}, subject = id; {FRAILTY.replace('Normal(0, s', 'Laplace(0, s')}; "
+    "H(t) = t ^ k * exp(eta + u[site])",
     "crossed effects": f"{EXACT}; {FRAILTY}; {P}; random v[ward] ~ Normal(0, P); "
     "H(t) = t ^ k * exp(eta + u[site] + v[ward])",
 }

@@ -27,7 +27,7 @@ def default_family(model: CheckedModel, name: str) -> str:
     if len(ends) != 1:
         return "Uniform" if ends else "Normal"
     # A bound such as min(t) marks a threshold, at which the likelihood may be infinite.
-    may_vanish = ends[0].closed or find(ends[0].limit.node, ["summary"])
+    may_vanish = ends[0].closed or bool(find(ends[0].limit.node, ["summary"]))
     may_vanish = may_vanish or any(argument == "spread" for argument, _ in _uses(model, name))
     return "HalfNormal" if may_vanish else "LogNormal"
 

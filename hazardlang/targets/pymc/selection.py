@@ -162,11 +162,14 @@ def _at_nodes(root: Node) -> Node:
 
 
 def variate_rule(block: Block, level: int) -> tuple[Floats, Floats]:
-    """The trapezoid rule in asinh z. It reaches far enough for the tails, and further at each level."""
-    light_tails = block.declaration.prior is not None and block.declaration.prior.family in _LIGHT_TAILED
-    step, (width, reach) = (
-        0.1 / 2**level,
-        (3.0, 1.8 + 0.3 * level) if light_tails else (1.0, 4.4 + 0.3 * level),
-    )
-    grid = (np.arange(-round(reach / step), round(reach / step)) + 0.5) * step
+    """Nodes and log weights: the trapezoid rule in asinh z, which reaches further at each level."""
+    family, step = block.declaration.prior and block.declaration.prior.family, 0.1 / 2**level
+    if family == "Laplace":
+        # Its density has a corner at 0, so each side gets a rule that crowds towards that.
+        grid = np.arange(-3.2, 3.8, 1.5 * step)
+        side = np.exp(grid - np.exp(-grid))
+        return np.append(-side, side), np.tile(np.log(1.5 * step * side * (1 + np.exp(-grid))), 2)
+    width, reach = (3.0, 1.8) if family in _LIGHT_TAILED else (1.0, 4.4)
+    half = round((reach + 0.3 * level) / step)
+    grid = (np.arange(-half, half) + 0.5) * step
     return width * np.sinh(grid), np.log(step * width * np.cosh(grid))
