@@ -23,8 +23,8 @@ from hazardlang.bind.bound import BoundModel
 from hazardlang.bind.resolve import find_level
 from hazardlang.diagnostics import Diagnostic, UsageError, listing
 from hazardlang.ir.node import DATA, ONE, TIME, Node, T, find
-from hazardlang.ir.normalise import normalise
 from hazardlang.ir.ranges import range_of
+from hazardlang.ir.simplify import simplify
 from hazardlang.kernel.kernel import Kernel
 from hazardlang.kernel.table import Table
 
@@ -157,7 +157,7 @@ def varying_terms(fit: Fit, times: ArrayLike) -> dict[str, Band]:
     table, spread, bands = Table(len(at)).extend({T: at}), cohorts.spread, {}
     with np.errstate(all="ignore"):
         for label, node in _varying(fit.bound).items():
-            kernel = Kernel(normalise(ledger.to_free(node)), table, 1)
+            kernel = Kernel(simplify(ledger.to_free(node)), table, 1)
             jet = of_rows(kernel, cohorts.points, spread is not None, (len(at), 1)).alone()
             span = range_of(kernel.expression)
             bands[label] = band_of(jet, spread, fit.level, span.low, span.high)

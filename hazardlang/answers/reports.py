@@ -24,8 +24,8 @@ from hazardlang.estimate.estimate import Estimate
 from hazardlang.ir.calculus import derivative
 from hazardlang.ir.evaluate import evaluate
 from hazardlang.ir.node import PARAMETERS, Node, const, find, substitute
-from hazardlang.ir.normalise import normalise
 from hazardlang.ir.ranges import POSITIVE, Range, assume, range_of
+from hazardlang.ir.simplify import simplify
 
 if TYPE_CHECKING:
     from hazardlang.fit import Fit
@@ -84,7 +84,7 @@ class Report:
             name: assume(name, _range_of_curve(measure, at))
             for name, measure, at in zip(self._names.values(), self._measures, self._times, strict=True)
         }
-        shape = normalise(substitute(bound.ledger.with_ranges(declared), ranges))
+        shape = simplify(substitute(bound.ledger.with_ranges(declared), ranges))
         self.range = range_of(shape)
         self._is_difference = (
             shape.op == "sum" and len(shape.args) > 1 and self.range.low < 0 < self.range.high
@@ -108,7 +108,7 @@ class Report:
                     effects[ledger.to_free(coef)] = self.cohorts.effect(
                         ledger.block_at(coef.value), mean, sd, place
                     )
-        return normalise(substitute(ledger.to_free(node), effects))
+        return simplify(substitute(ledger.to_free(node), effects))
 
     def quantity(self) -> Quantity:
         result, where = self.fit.result, ""

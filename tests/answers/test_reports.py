@@ -335,3 +335,22 @@ def test_a_report_of_a_parameter_on_its_bound_has_no_error():
     found = fit.report("sqrt(extra)")
     assert (found.estimate, found.se, found.upper) == (0, None, None)
     assert fit.report("extra + scale").se == approx(fit.params["scale"].se)
+
+
+@pytest.mark.parametrize(
+    ("form", "formula"),
+    [("H", lambda H, k: H), ("S", lambda H, k: np.exp(-H)), ("h", lambda H, k: k * H / 5)],
+)
+def test_a_family_in_a_report_carries_the_uncertainty(form, formula):
+    fit = fitted(WEIBULL)
+    found = fit.report(f'weibull.{form}(5, exp(eta["Intercept"]), shape)')
+    expected = delta(fit, lambda a, arm, age, shape: formula((5 / np.exp(a)) ** shape, shape))
+    assert (found.estimate, found.se) == approx(expected, rel=1e-6)
+
+
+def test_a_date_is_not_given_as_a_number():
+    data = trial() | {"joined": np.datetime64("2020-01-01") + np.arange(300)}
+    fit = hz.compile('linear eta: 1 + (joined > "2020-06-01")\nh(t) = exp(eta)').fit(data)
+    assert fit.report('h(1, joined = "2020-02-01")').estimate == approx(np.exp(estimates(fit)[0]))
+    with pytest.raises(hz.DataError, match="holds dates"):
+        fit.report("h(1, joined = 2021)")
