@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+import re
+from collections.abc import Mapping, Sequence
 from numbers import Real
 
 import numpy as np
@@ -17,10 +18,13 @@ from hazardlang.bind.selection import Selection, absent_column, columns_used
 from hazardlang.check.model import Expression
 from hazardlang.data import read
 from hazardlang.data.dataset import spell_number, truth_of
+from hazardlang.data.numerals import is_number
 from hazardlang.diagnostics import DataError, Diagnostic, Source, Span, UsageError, counted, listing, nearest
 from hazardlang.ir.node import Node, call, const, find
 from hazardlang.ir.printer import to_text
 from hazardlang.kernel.table import Table
+
+_WHOLE_NUMBER = re.compile(r"0|[1-9]\d{0,14}")  # as it prints once read
 
 
 def given_values(bound: BoundModel, given: Mapping[str, object]) -> dict[Node, float]:
@@ -67,9 +71,22 @@ def _code(bound: BoundModel, expression: Expression, name: str, node: Node, span
         # A comparison reads a date or a quoted number, and says what is wrong with anything else.
         compared = call("==", Node("column", (), name), node)
         return float(resolver.value(Expression(compared, span)).node.args[1].value)
+    if kind == "date" and not own.date:
+        refuse(span, f"`{name}` holds dates", f'give one in quotes, as in {name} = "2020-12-31"')
     if not np.isfinite(number := resolver.constant(expression, node)):
         refuse(span, f"`{name}` must be a finite number, but is {number}")
     return number
+
+
+def read_rows(bound: BoundModel, data: object, others: Sequence[str] = ()) -> Selection:
+    """New data. Levels such as `01` or `3+` stay text, even where these rows alone would pass for numbers."""
+    needed = [column.value for column in columns_of(*hazard_inputs(bound))]
+    dataset = read(data, [*needed, *others] or None, bound.model.ids)
+    for column in columns_of(*(hazard for _, _, hazard in bound.hazards)):
+        levels = bound.facts.column(column.value)[1]
+        if any(map(is_number, levels)) and not all(map(_WHOLE_NUMBER.fullmatch, levels)):
+            dataset = dataset.with_levels(column.value)
+    return Selection(dataset)
 
 
 def new_rows(bound: BoundModel, selection: Selection) -> tuple[Table, list[Block]]:

@@ -11,13 +11,12 @@ from numpy.typing import ArrayLike
 from hazardlang import progress
 from hazardlang.answers.bands import NEVER, checked_at, measure_band, measure_of
 from hazardlang.answers.cohorts import Cohorts, columns_of, hazard_inputs, own_rows
-from hazardlang.answers.given import blank_rows, new_rows, times_in
+from hazardlang.answers.given import blank_rows, new_rows, read_rows, times_in
 from hazardlang.answers.measures import Measure, turning_time
 from hazardlang.answers.population import Population
 from hazardlang.answers.sheet import MOST_ROWS, Labels, Sheet
 from hazardlang.arrays import Floats
 from hazardlang.bind.selection import Selection, absent_column
-from hazardlang.data import read
 from hazardlang.diagnostics import DataError, Diagnostic, FitError, UsageError, counted
 from hazardlang.estimate.objective import in_shares
 
@@ -66,9 +65,13 @@ def predict(
 
 
 def _rows(fit: Fit, data: object, others: list[str]) -> Selection:
-    needed = [column.value for column in columns_of(*hazard_inputs(fit.bound))] + others
+    if not all(isinstance(name, str) for name in others):
+        raise UsageError(
+            Diagnostic("`given` and `id` each take the name of a column", 'as in given="tenure"')
+        )
     if data is not None:
-        return Selection(read(data, needed or None))
+        return read_rows(fit.bound, data, others)
+    needed = others or columns_of(*hazard_inputs(fit.bound))
     return own_rows(fit, "predict without data") if needed else blank_rows(1)
 
 

@@ -9,8 +9,8 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from hazardlang.answers.cohorts import columns_of, hazard_inputs, own_rows
-from hazardlang.answers.given import blank_rows, new_rows, times_in
+from hazardlang.answers.cohorts import columns_of, own_rows
+from hazardlang.answers.given import blank_rows, new_rows, read_rows, times_in
 from hazardlang.answers.layout import Outcomes, lay_out
 from hazardlang.answers.parameters import points_of
 from hazardlang.answers.sheet import MOST_ROWS, Sheet
@@ -65,9 +65,7 @@ def simulate_fit(
     plan, bound = _Plan(n, censor, dropout, seed), fit.bound
     rng = np.random.default_rng(seed)
     if data is not None:
-        selection = Selection(
-            read(data, [column.value for column in columns_of(*hazard_inputs(bound))] or None)
-        )
+        selection = read_rows(bound, data)
     elif fit.problem is None and not columns_of(*(hazard for _, _, hazard in bound.hazards)):
         selection = blank_rows(n or fit.census.subjects)
     else:
@@ -91,7 +89,7 @@ def simulate_model(
     plan = _Plan(n, censor, dropout, seed)
     if data is None and n is None:
         raise UsageError(Diagnostic("there are no rows to simulate", "give data, or a number of rows as n"))
-    selection = blank_rows(n or 0) if data is None else Selection(read(data))
+    selection = blank_rows(n or 0) if data is None else Selection(read(data, ids=model.ids))
     bound = BoundModel(model, Facts(Unobserved(model, selection, data is not None)), with_priors=False)
     point = stated_point(bound.ledger, values)
     # No data gives the unit of time here, so a pilot run finds it.

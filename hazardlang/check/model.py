@@ -115,3 +115,11 @@ class CheckedModel:
     warnings: tuple[Diagnostic, ...] = ()
     statements: tuple[Statement, ...] = ()
     scope: Scope | None = field(default=None, repr=False)
+
+    @property
+    def ids(self) -> list[str]:
+        """The columns that name subjects or clusters, unless they are also terms of a predictor."""
+        linear = [declared for declared in self.declarations.values() if isinstance(declared, Linear)]
+        terms = {factor.expression.node for own in linear for term in own.terms for factor in term}
+        nodes = [self.observe[role].node for role in ("subject", "cluster") if role in self.observe]
+        return [node.value for node in nodes if node.op == "column" and node not in terms]

@@ -61,6 +61,10 @@ class Dataset(ABC):
     def cells(self, name: str) -> Sequence[object]:
         """A column as it was written, to carry through to output unchanged."""
 
+    def with_levels(self, name: str) -> Dataset:
+        """The same data, but with this column's cells as levels, however much they look like numbers."""
+        return self
+
     def locate(self, rows: Ints, limit: int = 5) -> str:
         """`line 7`, or `lines 7, 9 and 12`."""
         labels = [*self.row_labels(rows[:limit])]

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import copy
 import unicodedata
 from abc import abstractmethod
 from collections.abc import Collection, Sequence
@@ -84,6 +85,16 @@ class Table(Dataset):
         if position is None:
             raise KeyError(name)
         return self._cells(position)
+
+    def with_levels(self, name: str) -> Table:
+        from hazardlang.data.vectors import spell
+
+        position, twin = self._position(name), copy.copy(self)
+        if position is not None:
+            spellings, codes = np.unique(np.array([*map(spell, self._cells(position))], str), False, True)
+            levels = self._interpret(name, Words(spellings.tolist(), codes, categorical=True))
+            twin._columns = self._columns | {position: levels}
+        return twin
 
     def _position(self, name: str) -> int | None:
         if self.names.count(name) == 1:

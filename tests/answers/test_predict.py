@@ -190,3 +190,22 @@ def test_without_data_the_rows_are_the_fits_own():
     data = trial()
     fit = hz.compile(WEIBULL, "where = age > 0").fit(data)
     assert fit.predict(at=1)["row"].tolist() == np.flatnonzero(data["age"] > 0).tolist()
+
+
+@pytest.mark.parametrize(
+    "levels", [["01", "02", "north", "south", "west"], ["1", "2", "3+"], [str(10**18 + k) for k in range(3)]]
+)
+def test_new_rows_keep_levels_that_look_like_numbers(levels, tmp_path):
+    data = trial() | {"site": np.resize(levels, 300)}
+    fit = hz.compile("param rate[site] > 0\nh(t) = rate[site]").fit(data)
+    for chosen in (levels[1:2], levels[:3]):
+        (tmp_path / "new.csv").write_text("\n".join(["site", *chosen]))
+        rates = [
+            data["event"][data["site"] == k].sum() / data["time"][data["site"] == k].sum() for k in chosen
+        ]
+        assert [*fit.predict(tmp_path / "new.csv", "hazard", at=1).estimate] == approx(rates)
+
+
+def test_given_is_a_name_and_not_a_number():
+    with pytest.raises(hz.UsageError, match="the name of a column"):
+        fitted(WEIBULL).predict(NEW, at=1, given=3)

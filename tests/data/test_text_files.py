@@ -168,3 +168,12 @@ def test_reading_a_file_imports_no_data_frame_library(tmp_path):
         "[data.column(name) for name in data.names]; print({'pandas', 'polars', 'chardet'} & {*sys.modules})"
     )
     assert subprocess.check_output([sys.executable, "-c", script], cwd=tmp_path, text=True).strip() == "set()"
+
+
+def test_ids_may_mix_numbers_and_text(saved):
+    data = saved("id\n1001\n1002a\n1003\nNA\n1001\n", ["id"])
+    column = read(data, ids=["id"]).column("id")
+    assert column.levels == ("1001", "1002a", "1003")
+    assert_array_equal(column.values, [0, 1, 2, np.nan, 0])
+    with pytest.raises(DataError, match="1002a"):
+        data.column("id")
