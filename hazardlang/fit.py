@@ -194,11 +194,17 @@ class Fit:
 
         return draw(self, kind, path, **options)
 
-    def to_html(self, path: str | os.PathLike[str] | None = None) -> str:
+    def to_html(
+        self,
+        path: str | os.PathLike[str] | None = None,
+        *,
+        by: str | None = None,
+        horizon: float | None = None,
+    ) -> str:
         """A self-contained page, which is also written to `path` if there is one."""
         from hazardlang.present.page import write_page
 
-        return write_page(self, path)
+        return write_page(self, path, by, horizon)
 
     def _repr_html_(self) -> str:
         from hazardlang.present.page import notebook_html

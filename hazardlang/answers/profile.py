@@ -16,6 +16,7 @@ import numpy as np
 from hazardlang import progress
 from hazardlang.answers.quantity import Quantity, normal_quantile
 from hazardlang.arrays import Floats
+from hazardlang.check.model import CheckedModel
 from hazardlang.diagnostics import Diagnostic, UsageError
 from hazardlang.estimate.estimate import Estimate
 from hazardlang.estimate.newton import Summit, climb
@@ -32,6 +33,12 @@ Function = Callable[[Floats], tuple[float, Floats]]
 _STIFFNESS, _TRIALS, _MOST_FAILURES, _CLOSE = 100, 60, 10, 2e-4
 _ENDLESS = 1e7  # first steps from the estimate, past which an interval has no end
 _AT_BOUND = 30  # and the same in the log or logit of a bounded quantity
+
+
+def check_profile(model: CheckedModel) -> None:
+    if "weight" in model.observe or "cluster" in model.observe:
+        cause = "profile intervals are not valid with `weight` or `cluster`, which call for sandwich errors"
+        raise UsageError(Diagnostic(cause, "use --intervals wald"))
 
 
 def profile_parameters(fit: Fit, table: Mapping[str, Quantity]) -> dict[str, Quantity]:
@@ -91,11 +98,7 @@ class _Profile:
     def __init__(self, fit: Fit) -> None:
         result, problem = fit.result, fit.problem
         assert isinstance(result, Estimate) and problem is not None
-        if result.robust:
-            cause = (
-                "profile intervals are not valid with `weight` or `cluster`, which call for sandwich errors"
-            )
-            raise UsageError(Diagnostic(cause, "use --intervals wald"))
+        check_profile(fit.bound.model)
         self.basis, self.objective = problem.basis, problem.objective(result.quadrature)
         self.reach, self.free = normal_quantile(fit.level), result.point
         self.best, self.spread = self.basis.to_working(result.point), self.basis.to_working(result.spread.T).T

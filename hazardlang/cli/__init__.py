@@ -28,6 +28,11 @@ class _Commands(click.Group):
         except HazardError as error:
             click.echo(str(error), err=True)
             ctx.exit(error.exit_code)
+        except BrokenPipeError:
+            raise  # click ends quietly
+        except OSError as error:  # as when standard output is a full disk
+            click.echo(f"error: {error}", err=True)
+            ctx.exit(1)
         except MemoryError:
             click.echo(
                 "error: out of memory\n  help: see docs/large-data.md for data larger than memory", err=True

@@ -41,7 +41,8 @@ def command(
     check_horizon(horizon)
     if plot:
         check_plot_path(plot)
-    comparison = compare(data, models, at=None if at is None else at.split(","), **options)
+    with shared.failure_as_json(as_json, options["method"]):
+        comparison = compare(data, models, at=None if at is None else at.split(","), **options)
     if as_json:
         shared.print_json(comparison.to_dict())
     else:

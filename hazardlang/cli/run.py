@@ -7,7 +7,6 @@ from typing import Any, get_args
 import click
 
 from hazardlang.cli import shared
-from hazardlang.diagnostics import FitError
 from hazardlang.fit import Intervals
 from hazardlang.present.kinds import PLOT_KINDS, check_horizon, check_plot_path
 
@@ -55,16 +54,13 @@ def command(
 ) -> None:
     """Fit MODEL to DATA ("-" is standard input)."""
     shared.check_outputs([save, html, plot], [model, data])
+    if model.lower().endswith((".csv", ".tsv", ".parquet", ".xlsx")):
+        raise click.UsageError("the model comes first: hazardlang run MODEL DATA")
+    check_horizon(horizon)
     if plot:
         check_plot_path(plot)
-        check_horizon(horizon)
-    try:
+    with shared.failure_as_json(as_json, options["method"]):
         fit = shared.load_model(model, observe).fit(data, **options)
-    except FitError as error:
-        if as_json:
-            notes = [diagnostic.cause for diagnostic in error.diagnostics]
-            shared.print_json({"method": options["method"], "status": error.status, "notes": notes})
-        raise
     if as_json:
         shared.print_json(fit.to_dict())
     else:
@@ -72,6 +68,6 @@ def command(
     if save:
         fit.save(save)
     if html:
-        fit.to_html(html)
+        fit.to_html(html, by=by, horizon=horizon)
     if plot:
         fit.plot(plot_kind, path=plot, by=by, horizon=horizon)

@@ -3,12 +3,14 @@
 from __future__ import annotations
 
 import json
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, get_args
 
 import click
 
+from hazardlang.diagnostics import FitError
 from hazardlang.fit import Method
 from hazardlang.model import Model, load
 
@@ -37,6 +39,18 @@ def load_model(path: str, observe: str | None) -> Model:
 
 def print_json(value: Any) -> None:
     click.echo(json.dumps(value, indent=2, allow_nan=False, ensure_ascii=False))
+
+
+@contextmanager
+def failure_as_json(wanted: bool, method: str) -> Iterator[None]:
+    """Where there is no trustworthy answer, JSON still gives the status."""
+    try:
+        yield
+    except FitError as error:
+        if wanted:
+            notes = [diagnostic.cause for diagnostic in error.diagnostics]
+            print_json({"method": method, "status": error.status, "notes": notes})
+        raise
 
 
 def check_outputs(outputs: Iterable[str | None], inputs: Iterable[str | None]) -> None:

@@ -13,6 +13,7 @@ from typing import TYPE_CHECKING
 from hazardlang.diagnostics import HazardError
 from hazardlang.output import replacing
 from hazardlang.present import account
+from hazardlang.present.kinds import check_horizon
 from hazardlang.present.mathml import to_mathml
 from hazardlang.present.text import Table, brief, on_the_point, visible
 
@@ -94,8 +95,9 @@ def notebook_html(fit: Fit) -> str:
     )
 
 
-def write_page(fit: Fit, path: str | os.PathLike[str] | None = None) -> str:
-    model = fit.bound.model
+def write_page(fit: Fit, path: str | os.PathLike[str] | None, by: str | None, horizon: float | None) -> str:
+    check_horizon(horizon)
+    model, plots = fit.bound.model, "\n".join(_figures(fit, by, horizon))
     # Folders are left out: the page is made to be handed over.
     name, data = PurePath(model.source.name).name, PurePath(fit.census.source).name
     name = "Survival model" if name == "<model>" else name
@@ -111,7 +113,7 @@ def write_page(fit: Fit, path: str | os.PathLike[str] | None = None) -> str:
         ],
         "Reports": [html_table(account.reports(fit))],
         "Priors": [html_table(account.priors(fit))],
-        "Plots": [f'<div class="plots">{plots}</div>' if (plots := "\n".join(_figures(fit))) else ""],
+        "Plots": [f'<div class="plots">{plots}</div>' if plots else ""],
         "Source": ["<pre>" + "\n".join(map(_source_line, model.source.text.strip().split("\n"))) + "</pre>"],
     }
     body = fragment(
@@ -138,13 +140,15 @@ def _source_line(line: str) -> str:
     return tag("span", line.expandtabs(4), ' class="comment"' if line.lstrip().startswith("#") else "")
 
 
-def _figures(fit: Fit) -> Iterator[str]:
+def _figures(fit: Fit, by: str | None, horizon: float | None) -> Iterator[str]:
     """Each plot that applies: a loaded fit has no rows, and only a posterior has chains."""
     from hazardlang.present.canvas import rendered
     from hazardlang.present.plots import draw_scene
     from hazardlang.present.scene import Scene
 
-    scene = Scene(fit)
+    scene = Scene(fit, by, horizon)
+    if by:
+        _ = scene.groups  # a wrong column is an error, not a reason to leave plots out
     for kind, title in _TITLES.items():
         if kind == "incidence" and len(fit.bound.model.hazards) == 1:
             continue

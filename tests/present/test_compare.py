@@ -137,3 +137,9 @@ def test_posteriors_are_ranked_by_loo(sampled):
     better, worse = comparison.to_dict()["models"]
     assert (better["name"], worse["delta"], worse["delta_se"]) == ("better", 4, pytest.approx(math.sqrt(2)))
     assert "LOO elpd" in comparison._repr_html_()
+
+
+def test_json_gives_the_status_when_no_model_has_an_answer(command, examples):
+    Path("m.haz").write_text("param a > 0\nparam b > 0\nh(t) = a * b")
+    result = command("compare", examples / "data/mastectomy.csv", "m.haz", "--json")
+    assert (result.exit_code, json.loads(result.stdout)["status"]) == (3, "not_identified")

@@ -163,3 +163,8 @@ def test_a_notebook_gets_the_tables_and_the_plot(awkward):
     assert "eta[`<script>$a$`=_hidden]" in page.text
     assert not page.tags & {"script", "html", "img"}
     assert awkward.plot()._repr_png_().startswith(b"\x89PNG")
+
+
+def test_the_page_refuses_a_column_that_is_not_there(weibull):
+    with pytest.raises(hz.DataError, match="no column `nowhere`"):
+        weibull.to_html(by="nowhere")
