@@ -159,15 +159,13 @@ def _knots(factor: Factor, node: Node, resolver: Resolver) -> tuple[float, ...]:
 def spline_columns(x: Node, knots: Sequence[float]) -> list[Node]:
     """Royston and Parmar's basis: x, and a cubic for each inner knot that is linear past the ends."""
     low, *inner, high = knots
+    # Past the last knot the cubes cancel, so the line that they leave is written out.
+    within, beyond = call("min", x, high), call("max", x - high, 0)
 
     def cubic(knot: float) -> Node:
-        return call("max", x - knot, 0) ** 3
+        return call("max", within - knot, 0) ** 3 + 3 * (high - knot) ** 2 * beyond
 
-    shares = [(high - knot) / (high - low) for knot in inner]
-    return [
-        x,
-        *(cubic(k) - w * cubic(low) - (1 - w) * cubic(high) for k, w in zip(inner, shares, strict=True)),
-    ]
+    return [x, *(cubic(knot) - (high - knot) / (high - low) * cubic(low) for knot in inner)]
 
 
 def _add_term(

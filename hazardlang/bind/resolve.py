@@ -18,9 +18,11 @@ from hazardlang.check.usage import is_date
 from hazardlang.data.dataset import spell_number, truth_of
 from hazardlang.diagnostics import DataError, Diagnostic, Span, listing, nearest
 from hazardlang.ir.evaluate import constant_value
+from hazardlang.ir.expand import expand
 from hazardlang.ir.functions import COMPARISONS
-from hazardlang.ir.node import TIME, ZERO, Node, T, call, const, walk
+from hazardlang.ir.node import TIME, ZERO, Node, T, call, const, find, walk
 from hazardlang.ir.printer import to_text
+from hazardlang.ir.simplify import simplify
 
 _NAMED = frozenset(["param", "indexed", "element", "linear"])
 _EMPTY = Node("text", (), "")
@@ -140,6 +142,8 @@ class Resolver:
             )
         if op == "cut":
             return self._cut(node, numbers[0], expression)
+        if op == "slope" and not node.args[2].needs & TIME and not find(node, ["t"]):
+            return Value(expand(simplify(Node(op, numbers, node.value))))  # a family's hazard at a fixed time
         dates = [value.date for value in values]
         if op == "-" and dates == [False, True] and node.args[0].op == "column":
             cause = f"{to_text(node.args[0])} holds numbers, but {to_text(node.args[1])} holds dates"

@@ -48,6 +48,8 @@ def rebuild(node: Node, args: tuple[Node, ...]) -> Node:
             return add(*args)
         case "-":
             return subtract(*args)
+        case "cumhaz":
+            return args[0]
         case "neg":
             return scale(args[0], -1)
         case "*":

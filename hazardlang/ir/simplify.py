@@ -102,8 +102,6 @@ def _vanishes_with(body: Node, part: Node) -> bool:
 
 
 def _stabilise(node: Node, args: tuple[Node, ...]) -> Node:
-    if node.op == "cumhaz":
-        return args[0]
     if node.op == "slope":
         body, clock, at = args
         return where_positive(at, replace(derivative(body, clock), {clock: as_positive(at)}), ZERO)

@@ -150,3 +150,13 @@ def test_intervals_stay_inside_the_bounds():
     entry = fit("param rate in (0, 0.3)\nh(t) = rate", {"time": [5.0], "event": [1]})["parameters"]["rate"]
     assert (entry["estimate"], entry["se"]) == pytest.approx((0.2, 0.2), rel=1e-4)
     assert 0 < entry["lower"] < 0.2 < entry["upper"] < 0.3
+
+
+def test_a_spline_stays_linear_far_past_its_knots():
+    from hazardlang.bind.design import spline_columns
+    from hazardlang.ir.evaluate import evaluate
+    from hazardlang.ir.node import T
+
+    column = spline_columns(T, [0, 1, 4])[1]
+    # Past 4, (x - 1)^3 - 3/4 x^3 - 1/4 (x - 4)^3 is 15 - 9 x.
+    assert evaluate(column, lambda _: np.array([4, 1e10])) == pytest.approx([-21, 15 - 9e10], rel=1e-14)

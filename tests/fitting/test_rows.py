@@ -206,3 +206,19 @@ def test_an_empty_cause_can_mark_the_censored():
         h["shock"](t) = b"""
     rates = {"a": (why == "wear").sum() / TIME.sum(), "b": (why == "shock").sum() / TIME.sum()}
     assert estimates(fit(source, {"time": TIME, "why": why})) == pytest.approx(rates, rel=1e-5)
+
+
+def test_a_family_hazard_can_give_the_background():
+    random = np.random.default_rng(5)
+    data = {
+        "time": random.exponential(4, 200),
+        "event": random.random(200) < 0.8,
+        "age": random.uniform(50, 80, 200),
+    }
+    fits = [
+        hz.compile(f"observe time = time, event = event, background = {rate}\nparam r > 0\nh(t) = r").fit(
+            data
+        )
+        for rate in ("gompertz.h(age + time, 1e-4, 0.08)", "1e-4 * exp(0.08 * (age + time))")
+    ]
+    assert fits[0].loglik == pytest.approx(fits[1].loglik, abs=1e-9)
