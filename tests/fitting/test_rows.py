@@ -19,6 +19,8 @@ from fitting.reference import (
 from scipy import stats
 from scipy.integrate import quad
 
+import hazardlang as hz
+
 DATA = cohort()
 TIME, EVENT, X = DATA["time"], DATA["event"], DATA["x"]
 START = {"eta[Intercept]": 4.7, "eta[x]": 0.4, "k": 1.4}
@@ -215,10 +217,8 @@ def test_a_family_hazard_can_give_the_background():
         "event": random.random(200) < 0.8,
         "age": random.uniform(50, 80, 200),
     }
-    fits = [
-        hz.compile(f"observe time = time, event = event, background = {rate}\nparam r > 0\nh(t) = r").fit(
-            data
-        )
+    called, typed = (
+        hz.compile("param r > 0\nh(t) = r", observe=f"background = {rate}").fit(data).loglik
         for rate in ("gompertz.h(age + time, 1e-4, 0.08)", "1e-4 * exp(0.08 * (age + time))")
-    ]
-    assert fits[0].loglik == pytest.approx(fits[1].loglik, abs=1e-9)
+    )
+    assert called == pytest.approx(typed, abs=1e-9)
