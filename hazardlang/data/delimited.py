@@ -6,7 +6,7 @@ import csv
 import io
 import re
 from collections import Counter
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from itertools import chain, islice
 from typing import Any, NamedTuple
 
@@ -85,26 +85,13 @@ class Delimited(Table):
         cells = self._parse([position], pa.string())[0].to_pylist() if self.size else []
         return [cell.strip() for cell in cells]
 
-    def _records(self, separator: str) -> Iterator[Record]:
-        """Every record that is not blank."""
-        taken: list[str] = []
-
-        def lines() -> Iterator[str]:
-            # The last, empty line ends up inside a record only if a quote is never closed.
-            for line in chain(io.TextIOWrapper(io.BytesIO(self._content), "utf-8"), [""]):
-                taken.append(line)
-                yield line.strip() if separator == " " else line
-
-        reader = csv.reader(lines(), delimiter=separator, skipinitialspace=True)
-        for cells in reader:
-            if any(map(str.strip, cells)):
-                yield Record(reader.line_num - len(taken) + 1, cells, taken.copy())
-            taken.clear()
+    def _text(self) -> Iterator[str]:
+        return io.TextIOWrapper(io.BytesIO(self._content), "utf-8")
 
     def _head(self, separator: str) -> list[Record]:
         """The first records: fewer, if they are very wide."""
         head, cells = [], 0
-        for record in islice(self._records(separator), HEAD_ROWS):
+        for record in islice(_records(enumerate(self._text(), 1), separator), HEAD_ROWS):
             head.append(record)
             cells += len(record.cells)
             if cells > _HEAD_CELLS and len(head) > 2:
@@ -185,9 +172,16 @@ class Delimited(Table):
         writer = csv.writer(tidy, delimiter=self._separator)
         self._lines: list[int] = []
         width = len(self.names)
-        for line, cells, text in self._records(self._separator):
-            if line <= self._header.line:
+        is_plain = _plain_row(self._separator, width).fullmatch
+        lines = islice(enumerate(self._text(), 1), self._header.line + len(self._header.text) - 1, None)
+        for line, written in lines:
+            if self._separator != " " and is_plain(written):
+                tidy.write(written)
+                self._lines.append(line)
                 continue
+            if not (record := next(_records(chain([(line, written)], lines), self._separator), None)):
+                break
+            line, cells, text = record
             if len(text) > 1 and (not text[-1] or self._are_rows(text)):
                 raise refusal(
                     self.name,
@@ -234,6 +228,28 @@ class Delimited(Table):
                 auto_dict_max_cardinality=2**31 - 1,
             ),
         )
+
+
+def _records(lines: Iterable[tuple[int, str]], separator: str) -> Iterator[Record]:
+    """Every record that is not blank, from numbered lines. It reads no line before it is needed."""
+    taken: list[tuple[int, str]] = []
+
+    def texts() -> Iterator[str]:
+        # The last, empty line ends up inside a record only if a quote is never closed.
+        for line in chain(lines, [(0, "")]):
+            taken.append(line)
+            yield line[1].strip() if separator == " " else line[1]
+
+    for cells in csv.reader(texts(), delimiter=separator, skipinitialspace=True):
+        if any(map(str.strip, cells)):
+            yield Record(taken[0][0], cells, [text for _, text in taken])
+        taken.clear()
+
+
+def _plain_row(separator: str, width: int) -> re.Pattern[str]:
+    """A whole row on one line, not blank, with quotes only round whole cells."""
+    cell = rf'(?:"[^"]*+"|[^"{separator}\n]*+)'
+    return re.compile(rf'(?=[\s"{separator}]*+.){cell}(?:[{separator}]{cell}){{{width - 1}}}\n')
 
 
 def _are_row_names(cells: list[str]) -> bool:
