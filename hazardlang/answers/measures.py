@@ -165,6 +165,8 @@ def _rmst(population: Population, who: Ints, at: Floats, cause: int | None) -> F
 
 def _quantile(population: Population, who: Ints, at: Floats, cause: int | None) -> Floats:
     target, draws = np.where((at > 0) & (at < 1), -np.log1p(-at), np.nan), len(population.points)
+    if (solved := population.solved(who, target)) is not None:
+        return solved
     if draws > 1:
         pairs = (np.arange(draws)[:, None] * population.cohorts + who).ravel()
         return reach(population.by_draw(), pairs, np.tile(target, draws)).reshape(draws, -1)

@@ -21,7 +21,8 @@ from hazardlang.bind.observations import evenly
 from hazardlang.estimate.objective import in_shares
 from hazardlang.ir.algebra import add, scale
 from hazardlang.ir.integrate import TYPICAL_TIME
-from hazardlang.ir.node import ZERO, Node, call, find
+from hazardlang.ir.kinks import inverse_of
+from hazardlang.ir.node import ZERO, Node, T, call, find
 from hazardlang.ir.ranges import POSITIVE, assume
 from hazardlang.kernel.kernel import Kernel
 from hazardlang.kernel.quadrature import is_exact
@@ -121,6 +122,16 @@ class Population:
     def both(self, who: Ints, elapsed: Floats, cause: int | None = None) -> list[Floats]:
         """H of all causes, and h of this one."""
         return self._evaluate(who, elapsed, self._spent(elapsed), _hazard(self.curve, cause))
+
+    def solved(self, who: Ints, target: Floats) -> Floats | None:
+        """The time at which H reaches `target`, if a closed form gives it for every question."""
+        time = (
+            None if self.mixed or self.entered else inverse_of(_accumulated(self.curve, ZERO, T, None), _STOP)
+        )
+        if time is None:
+            return None
+        jet = self._evaluate(who, target, time)[0]
+        return jet if np.isfinite(jet).all() and (self.values(jet) > 0).all() else None
 
     def _spent(self, elapsed: Floats, cause: int | None = None) -> Node:
         if self.approximate and not self.entered and (elapsed > _LATE * self.typical).any():

@@ -81,7 +81,11 @@ def _solve(population: Population, who: Ints, chance: Floats, window: Floats) ->
     target = -np.log1p(-chance)
 
     def work(starts: Sequence[int]) -> list[Floats]:
-        return [reach(population, who[k : k + _BLOCK_ROWS], target[k : k + _BLOCK_ROWS]) for k in starts]
+        blocks = ((who[k : k + _BLOCK_ROWS], target[k : k + _BLOCK_ROWS]) for k in starts)
+        return [
+            reach(population, *block) if (jet := population.solved(*block)) is None else jet[0]
+            for block in blocks
+        ]
 
     return np.concatenate(
         [part for share in in_shares(work, range(0, len(who), _BLOCK_ROWS)) for part in share]

@@ -192,6 +192,12 @@ _ENTRIES = [
         increasing=True,
         complement=lambda z: (-z,),
     ),
+    _unary(
+        "log_Phi_inverse",
+        special.log_Phi_inverse,
+        lambda y: exp(y - _log_phi(call("log_Phi_inverse", y))),
+        increasing=True,
+    ),
     # In these two the second argument is a known function of z, so the first partial is the whole slope.
     Function(
         "log_mills",

@@ -1,11 +1,13 @@
-"""The times at which an expression steps or bends."""
+"""Solving for time: where an expression steps or bends, and where it takes a value."""
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from dataclasses import dataclass
-from functools import lru_cache
+from functools import lru_cache, partial
 
 from hazardlang.ir.algebra import (
+    add,
     apply,
     divide,
     factors_of,
@@ -17,10 +19,28 @@ from hazardlang.ir.algebra import (
     terms_of,
 )
 from hazardlang.ir.functions import COMPARISONS
-from hazardlang.ir.node import TIME, ZERO, Node, T, const, walk
+from hazardlang.ir.logarithm import log_of
+from hazardlang.ir.node import TIME, ZERO, Node, T, const, find, walk
 from hazardlang.ir.normalise import replace
 
-_INVERSES = {"exp": "log", "log": "exp", "log1p": "expm1", "expm1": "log1p", "expit": "logit"}
+# From a function's value and its other argument, if it has one, to the argument that moves.
+_INVERSES: dict[str, Callable[..., Node]] = {
+    "exp": log_of,
+    **{
+        op: partial(apply, inverse)
+        for op, inverse in [
+            ("log", "exp"),
+            ("log1p", "expm1"),
+            ("expm1", "log1p"),
+            ("expit", "logit"),
+            ("log_Phi", "log_Phi_inverse"),
+            ("expm1_over", "log1p_over"),
+            ("log1p_over", "expm1_over"),
+        ]
+    },
+    "log_expit": lambda y: subtract(y, apply("log1mexp", y)),
+    "logaddexp": lambda y, other: add(y, apply("log1mexp", subtract(other, y))),
+}
 
 
 @dataclass(frozen=True)
@@ -50,6 +70,13 @@ def kinks_of(root: Node) -> Kinks:
     return Kinks(tuple(times), complete)
 
 
+@lru_cache(maxsize=256)
+def inverse_of(root: Node, value: Node) -> Node | None:
+    """The one time at which a smooth normal form takes a value. It is NaN where there is none."""
+    times = None if find(root, ["left", "integral"]) else _solve(root, value)
+    return times[0] if times and len(times) == 1 else None
+
+
 def _equations(node: Node) -> list[tuple[Node, Node]]:
     if node.op in COMPARISONS:
         return [(replace(subtract(*node.args), {Node("left", (T,)): T}), ZERO)]
@@ -71,9 +98,9 @@ def _solve(node: Node, target: Node) -> list[Node] | None:
         return None if yes is None or no is None else yes + no
     if node.op in ("left", "positive", "assume"):
         return _solve(node.args[0], target)
-    if node.op in _INVERSES:
-        return _solve(node.args[0], apply(_INVERSES[node.op], target))
     moving = [arg for arg in node.args if arg.needs & TIME]
+    if node.op in _INVERSES and len(moving) == 1 and (moving[0] is node.args[0] or node.op == "logaddexp"):
+        return _solve(moving[0], _INVERSES[node.op](target, *(arg for arg in node.args if arg not in moving)))
     if node.op not in ("sum", "product") or len(moving) > 1:
         return None
     if node.op == "sum":

@@ -52,6 +52,12 @@ def log_Phi(z: Any) -> Any:
     return log_ndtr(z)
 
 
+def log_Phi_inverse(log_probability: Any) -> Any:
+    from scipy.special import ndtri_exp
+
+    return ndtri_exp(log_probability)
+
+
 def _tail_gap(z: Any) -> Any:
     """Laplace's continued fraction for z + phi(z) / Phi(z)."""
     total = 0.0
