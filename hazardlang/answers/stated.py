@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -10,11 +11,12 @@ import numpy as np
 from hazardlang.arrays import Floats
 from hazardlang.bind.facts import Facts
 from hazardlang.bind.ledger import Ledger
-from hazardlang.bind.selection import Selection, columns_used
-from hazardlang.check.model import CheckedModel
+from hazardlang.bind.selection import Selection, columns_in, columns_used
+from hazardlang.check.model import Bound, CheckedModel, Parameter
+from hazardlang.check.roles import OUTCOMES
 from hazardlang.data.dataset import Column
 from hazardlang.diagnostics import DataError, Diagnostic, UsageError, listing, nearest
-from hazardlang.ir.node import TIME, Node
+from hazardlang.ir.node import TIME, Node, find
 
 _ON_BOUND = 200  # on the free scale
 
@@ -45,6 +47,22 @@ def _require_timeless(node: Node) -> None:
     if node.needs & TIME:
         cause = "this model takes knots, cuts or summaries from the event times, which are yet to be drawn"
         raise DataError(Diagnostic(cause, "write them as numbers, or simulate from a fit"))
+
+
+def before_outcomes(model: CheckedModel) -> CheckedModel:
+    """Without starts, or bounds such as `mu < min(t)`, which only a fit to the outcomes needs."""
+    outcomes = columns_in(written for role, written in model.observe.items() if role in OUTCOMES)
+
+    def kept(bound: Bound | None) -> Bound | None:
+        leaves = find(bound.limit.node, ["t", "column"]) if bound else []
+        return None if any(leaf.op == "t" or leaf.value in outcomes for leaf in leaves) else bound
+
+    freed = {
+        name: replace(declared, lower=kept(declared.lower), upper=kept(declared.upper), start=None)
+        for name, declared in model.declarations.items()
+        if isinstance(declared, Parameter)
+    }
+    return replace(model, declarations={**model.declarations, **freed})
 
 
 def stated_point(ledger: Ledger, values: Mapping[str, Any]) -> Floats:

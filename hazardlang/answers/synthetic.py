@@ -15,7 +15,7 @@ from hazardlang.answers.layout import Outcomes, lay_out
 from hazardlang.answers.parameters import points_of
 from hazardlang.answers.sheet import MOST_ROWS, Sheet
 from hazardlang.answers.simulate import draw_events
-from hazardlang.answers.stated import Unobserved, stated_point
+from hazardlang.answers.stated import Unobserved, before_outcomes, stated_point
 from hazardlang.arrays import Floats, Ints
 from hazardlang.bind.bound import BoundModel
 from hazardlang.bind.facts import Facts
@@ -33,10 +33,10 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True)
 class _Plan:
-    n: int | None
-    censor: float | str | None
-    dropout: float | None
-    seed: int | None
+    n: int | None = None
+    censor: float | str | None = None
+    dropout: float | None = None
+    seed: int | None = None
 
     def __post_init__(self) -> None:
         if self.n is not None and not (isinstance(self.n, Integral) and 0 < self.n <= MOST_ROWS):
@@ -52,22 +52,14 @@ class _Plan:
             raise UsageError(Diagnostic(f"seed must not be negative, but is {self.seed}"))
 
 
-def simulate_fit(
-    fit: Fit,
-    data: object = None,
-    *,
-    n: int | None = None,
-    censor: float | str | None = None,
-    dropout: float | None = None,
-    seed: int | None = None,
-) -> Sheet:
+def simulate_fit(fit: Fit, data: object = None, **options: Any) -> Sheet:
     """At the estimate, or at one of the posterior's draws."""
-    plan, bound = _Plan(n, censor, dropout, seed), fit.bound
-    rng = np.random.default_rng(seed)
+    plan, bound = _Plan(**options), fit.bound
+    rng = np.random.default_rng(plan.seed)
     if data is not None:
         selection = read_rows(bound, data)
     elif fit.problem is None and not columns_of(*(hazard for _, _, hazard in bound.hazards)):
-        selection = blank_rows(n or fit.census.subjects)
+        selection = blank_rows(plan.n or fit.census.subjects)
     else:
         selection = own_rows(fit, "simulate without data")
     points = points_of(fit.result)
@@ -76,20 +68,13 @@ def simulate_fit(
 
 
 def simulate_model(
-    model: CheckedModel,
-    values: Mapping[str, Any],
-    data: object = None,
-    *,
-    n: int | None = None,
-    censor: float | str | None = None,
-    dropout: float | None = None,
-    seed: int | None = None,
+    model: CheckedModel, values: Mapping[str, Any], data: object = None, **options: Any
 ) -> Sheet:
     """`values` are by printed name. A declaration's name takes one number for all, or a list."""
-    plan = _Plan(n, censor, dropout, seed)
-    if data is None and n is None:
+    plan, model = _Plan(**options), before_outcomes(model)
+    if data is None and plan.n is None:
         raise UsageError(Diagnostic("there are no rows to simulate", "give data, or a number of rows as n"))
-    selection = blank_rows(n or 0) if data is None else Selection(read(data, ids=model.ids))
+    selection = blank_rows(plan.n or 0) if data is None else Selection(read(data, ids=model.ids))
     bound = BoundModel(model, Facts(Unobserved(model, selection, data is not None)), with_priors=False)
     point = stated_point(bound.ledger, values)
     # No data gives the unit of time here, so a pilot run finds it.
@@ -98,7 +83,9 @@ def simulate_model(
     pilot = draw_events(bound, table, point, np.random.default_rng(0), watched=np.zeros(table.size))[0]
     if len(pilot := pilot[(pilot > 0) & (pilot < np.inf)]):
         bound.facts.known["typical time"] = float(np.median(pilot))
-    return _simulate(bound, point, selection, plan, np.random.default_rng(seed), carry_all=data is not None)
+    return _simulate(
+        bound, point, selection, plan, np.random.default_rng(plan.seed), carry_all=data is not None
+    )
 
 
 def _simulate(

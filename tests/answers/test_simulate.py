@@ -167,3 +167,10 @@ def test_a_frames_own_order_of_levels_is_kept():
     data = pd.DataFrame(trial()).astype({"arm": pd.CategoricalDtype(["B", "A"])})
     model = hz.compile(WEIBULL)
     assert "eta[arm=A]" in model.fit(model.fit(data).simulate(seed=1)).params
+
+
+@pytest.mark.parametrize("bound", ["< min(t)", "in [0, min(time)) start min(time) / 2"])
+def test_a_bound_from_the_outcome_does_not_stop_a_simulation(bound):
+    model = hz.compile(f"param mu {bound}\nparam a > 0\nH(t) = ((t - mu) / a) ^ 1.5")
+    drawn = model.simulate({"mu": 3, "a": 2}, n=2000, seed=1)
+    assert stats.kstest(drawn.time, stats.weibull_min(1.5, 3, 2).cdf).pvalue > 0.01
