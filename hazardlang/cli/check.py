@@ -5,6 +5,7 @@ from __future__ import annotations
 import click
 import numpy as np
 
+from hazardlang.answers.reports import check_reports
 from hazardlang.bind.census import take_census
 from hazardlang.cli import shared
 from hazardlang.estimate.marginal import pose
@@ -25,6 +26,7 @@ def command(model: str, data: str | None, method: str, observe: str | None, drop
         click.echo(describe_model(loaded.checked))
         return
     bound, observations = loaded.bind(data, drop_missing, with_priors=method != "mle")
+    check_reports(bound)
     if method == "bayes" and bound.ledger.random:  # sampled, so what limits integrating them does not apply
         start = np.full(bound.ledger.size, np.nan)
     else:

@@ -129,3 +129,12 @@ def test_check_allows_what_only_sampling_can_fit(command, examples):
     Path("m.haz").write_text(f"param a > 0\n{effects}\nh(t) = a * exp(u[id] + v[age])")
     words = ["check", "m.haz", examples / "data/kidney.csv", "--observe", "event = status"]
     assert "u[38 groups]" in command(*words, "--method", "bayes").stdout
+
+
+def test_check_finds_a_level_that_a_report_names_and_the_data_lacks(command, examples):
+    Path("m.haz").write_text(
+        'param a[metastized] > 0\nh(t) = a[metastized]\nreport s = S(5, metastized = "maybe")'
+    )
+    result = command("check", "m.haz", examples / "data/mastectomy.csv")
+    assert result.exit_code == 1
+    assert 'no level "maybe"' in result.stderr
