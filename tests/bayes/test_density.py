@@ -68,6 +68,13 @@ def test_only_true_conjugates_are_integrated_out(name, count):
     assert len(density_of(MODELS[name]).conjugates.positions) == count
 
 
+def test_a_mode_on_a_corner_is_whitened_by_its_surroundings():
+    density = density_of("linear eta: 1 + x + w ~ Laplace(0, 0.01)\nH(t) = t * exp(eta)")
+    # The prior all but decides two of the coefficients, and the data the third.
+    spreads = np.linalg.svd(density.spread, compute_uv=False)
+    assert spreads.min() > 0.005 and spreads.max() < 0.03
+
+
 def test_default_priors_follow_the_units():
     def defaults(time, x):
         pilot = pilot_of(

@@ -30,6 +30,8 @@ class Geometry:
 
     def __init__(self, pilot: Pilot, priors: Sequence[PriorTerm]) -> None:
         self._pilot, self._priors, self._ledger = pilot, priors, pilot.problem.ledger
+        cornered = any(prior.family.name == "Laplace" for prior in priors)
+        self._curvature = _mean_curvature if cornered else _curvature
         self._prior_terms = prior_terms(self._ledger, priors)
         self.start = starting_point(pilot, priors)
         self._units = np.ones(len(self.start))
@@ -82,7 +84,7 @@ class Geometry:
         if len(loosened := loosen(density, head)) > len(layers):
             density = replace(density, layers=loosened)
             density = density.moved(_climb(density))
-            density = density.moved(np.zeros(density.size), spread_of(_curvature(density)))
+            density = density.moved(np.zeros(density.size), spread_of(self._curvature(density)))
         return density
 
     def _settle(self, density: Density, head: Ints, data: Sequence[Term]) -> Density:
@@ -100,7 +102,7 @@ class Geometry:
             )
             density = refitted if attempt < 3 and np.isfinite(refitted(centre)[0]) else density
             peak = _climb(density)
-            spread = spread_of(_curvature(density := density.moved(peak)))
+            spread = spread_of(self._curvature(density := density.moved(peak)))
             density = density.moved(centre, spread)
             point = density.free(centre)
             settled = np.abs(peak).max() < 0.5 and np.abs(spread - np.eye(len(spread))).max(initial=0) < 0.3
@@ -167,7 +169,7 @@ def _climb(density: Density) -> Floats:
 
 
 def _curvature(density: Density) -> Floats:
-    """By differences over a good part of a standard deviation, which smooths over any corner."""
+    """By differences over a good part of a standard deviation."""
     size = len(density.dense)
     curvature = np.eye(size)
     for k in range(size):
@@ -181,3 +183,16 @@ def _curvature(density: Density) -> Floats:
                     break
     # No axis grows more than a hundredfold at once, so that a flat direction stays finite.
     return curvature + 1e-4 * np.eye(size)
+
+
+def _mean_curvature(density: Density) -> Floats:
+    """By regressing slopes on points round the mode, as a corner there has no curvature of its own."""
+    size = len(density.dense)
+    steps = np.zeros((50 + 10 * size, density.size))
+    steps[:, :size] = np.random.default_rng(0).standard_normal((len(steps), size))
+    bends = np.array([density(-step)[1] - density(step)[1] for step in steps])[:, :size] / 2
+    # The steepest tenth may lie down a cliff.
+    lengths = np.linalg.norm(bends, axis=1)
+    usual = lengths <= np.quantile(lengths, 0.9)
+    curvature: Floats = np.linalg.lstsq(steps[usual, :size], bends[usual])[0] + 1e-4 * np.eye(size)
+    return curvature

@@ -28,7 +28,7 @@ from hazardlang.targets.pymc.loo import Loo, leave_one_out
 from hazardlang.targets.pymc.pilot import Pilot, fit_pilot, spread_of
 
 _ACCEPTANCES = (0.85, 0.95, 0.99, 0.998)
-_MOST_RUNS, _MOST_DRAWS = 5, 16_000
+_MOST_RUNS, _FEWEST_DRAWS, _MOST_DRAWS = 5, 10, 16_000
 MOST_VALUES = 150_000_000
 _RHAT, _ESS = 1.01, 400
 # Reports are checked later, so the parameters must clear the bar with room to spare.
@@ -48,8 +48,8 @@ class _Run:
         """By what factor the draws are too few."""
         # Of many R-hats some are high by chance, which says nothing of the reports.
         wanted = _WANTED_RHAT if len(self.rhat) <= 20 else _RHAT
-        worst = np.nanmax([(self.rhat - 1) / (wanted - 1), _WANTED_ESS / self.ess], initial=0)
-        return math.inf if np.isnan(self.rhat).any() else float(worst)
+        worst = float(np.max([(self.rhat - 1) / (wanted - 1), _WANTED_ESS / self.ess]))
+        return math.inf if math.isnan(worst) else worst
 
 
 @contextmanager
@@ -102,6 +102,10 @@ def _lengths(sampling: Sampling, positions: int) -> tuple[int, int]:
     """Chains, and draws in each. The more R-hats there are, the longer it takes for all to be low."""
     chains = sampling.chains or 4
     draws = sampling.draws or max(500, math.ceil((4_000 if positions <= 300 else 6_000) / chains))
+    if draws < _FEWEST_DRAWS:
+        raise UsageError(
+            Diagnostic(f"draws must be at least {_FEWEST_DRAWS} to check the chains, but is {draws}")
+        )
     if chains * draws * positions > MOST_VALUES:
         raise UsageError(
             Diagnostic(
@@ -121,7 +125,7 @@ def _sample(density: Density, sampling: Sampling, random: np.random.Generator) -
         found = run_chains(density, plan, random, "sampling again" if attempt else "sampling")
         progress.update("checking the chains")
         run = _Run(found, *convergence(found.draws))
-        apart = np.nanmax(run.rhat, initial=0) > _APART and draws >= 100
+        apart = not (run.rhat <= _APART).all() and draws >= 100
         extendable = sampling.draws is None and plan.draws < longest
         if found.divergences and care + 1 < len(_ACCEPTANCES):
             care += 1
