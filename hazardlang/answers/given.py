@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Mapping, Sequence
 from numbers import Real
 
@@ -17,14 +16,11 @@ from hazardlang.bind.resolve import find_level, refuse, refuse_level
 from hazardlang.bind.selection import Selection, absent_column, columns_used
 from hazardlang.check.model import Expression
 from hazardlang.data import read
-from hazardlang.data.dataset import spell_number, truth_of
-from hazardlang.data.numerals import is_number
+from hazardlang.data.dataset import EXACT_INTEGERS, spell_number, truth_of
 from hazardlang.diagnostics import DataError, Diagnostic, Source, Span, UsageError, counted, listing, nearest
 from hazardlang.ir.node import Node, call, const, find
 from hazardlang.ir.printer import to_text
 from hazardlang.kernel.table import Table
-
-_WHOLE_NUMBER = re.compile(r"0|[1-9]\d{0,14}")  # as it prints once read
 
 
 def given_values(bound: BoundModel, given: Mapping[str, object]) -> dict[Node, float]:
@@ -79,14 +75,22 @@ def _code(bound: BoundModel, expression: Expression, name: str, node: Node, span
 
 
 def read_rows(bound: BoundModel, data: object, others: Sequence[str] = ()) -> Selection:
-    """New data. Levels such as `01` or `3+` stay text, even where these rows alone would pass for numbers."""
+    """New data. Levels such as `01` or `NA` stay text, even where these rows alone would pass for numbers."""
     needed = [column.value for column in columns_of(*hazard_inputs(bound))]
-    dataset = read(data, [*needed, *others] or None, bound.model.ids)
-    for column in columns_of(*(hazard for _, _, hazard in bound.hazards)):
-        levels = bound.facts.column(column.value)[1]
-        if any(map(is_number, levels)) and not all(map(_WHOLE_NUMBER.fullmatch, levels)):
-            dataset = dataset.with_levels(column.value)
+    used = [column.value for column in columns_of(*(hazard for _, _, hazard in bound.hazards))]
+    texts = [name for name in used if not all(map(_survives_as_number, bound.facts.column(name)[1]))]
+    dataset = read(data, [*needed, *others] or None, [*bound.model.ids, *texts])
+    for name in texts:
+        if (column := dataset.column(name)) and column.kind != "text":
+            dataset = dataset.with_levels(name)
     return Selection(dataset)
+
+
+def _survives_as_number(level: str) -> bool:
+    try:
+        return spell_number(float(level)) == level and abs(float(level)) < EXACT_INTEGERS
+    except ValueError:
+        return truth_of(level) is not None
 
 
 def new_rows(bound: BoundModel, selection: Selection) -> tuple[Table, list[Block]]:

@@ -209,3 +209,10 @@ def test_new_rows_keep_levels_that_look_like_numbers(levels, tmp_path):
 def test_given_is_a_name_and_not_a_number():
     with pytest.raises(hz.UsageError, match="the name of a column"):
         fitted(WEIBULL).predict(NEW, at=1, given=3)
+
+
+def test_a_level_that_could_mean_missing_is_found_on_its_own():
+    fit = hz.compile("param rate[site] > 0\nh(t) = rate[site]").fit(trial() | {"site": ["EU", "NA"] * 150})
+    assert fit.predict({"site": ["NA"]}, "hazard", at=1).estimate[0] == approx(
+        fit.params["rate[NA]"].estimate
+    )
