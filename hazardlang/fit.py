@@ -17,6 +17,7 @@ from hazardlang.answers.record import notes_of, record_of
 from hazardlang.arrays import Floats, Ints, Mask
 from hazardlang.bind.bound import BoundModel
 from hazardlang.bind.census import Census
+from hazardlang.bind.facts import Facts
 from hazardlang.check import check_report
 from hazardlang.diagnostics import Diagnostic, UsageError
 from hazardlang.estimate.estimate import Estimate
@@ -180,6 +181,12 @@ class Fit:
         from hazardlang.answers.archive import save_fit
 
         save_fit(self, path)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """Between processes a fit travels as a saved one does: with its answers, and without its rows."""
+        bound = BoundModel(self.bound.model, Facts(known=self.bound.facts.known), self.bound.with_priors)
+        fields = (bound, self.result, self.census, self.method, self.level, self.intervals)
+        return Fit, fields, {"params": self.params, "reports": self.reports}
 
     def summary(self) -> str:
         from hazardlang.present.summary import summarise

@@ -64,6 +64,10 @@ class Model:
         """Fit to a path, a data frame or a dict of arrays. Raises HazardError rather than answer wrongly."""
         _check_options(method, level, intervals, {"draws": draws, "tune": tune, "chains": chains}, seed)
         model = self if observe is None else Model(self.checked.source, observe)
+        if intervals == "profile":
+            from hazardlang.answers.profile import check_profile
+
+            check_profile(model.checked)
         result: Estimate | Posterior
         with progress.shown():
             if scheduler is not None or type(data).__module__.startswith("dask"):
@@ -95,7 +99,9 @@ class Model:
         self, data: object, drop_missing: bool = False, with_priors: bool = False
     ) -> tuple[BoundModel, Observations]:
         """Read the rows, and learn from them the levels, knots and bounds that make the ledger."""
-        observations = observe(self.checked, read(data, columns_used(self.checked)), drop_missing)
+        observations = observe(
+            self.checked, read(data, columns_used(self.checked), self.checked.ids), drop_missing
+        )
         bound = BoundModel(self.checked, Facts(observations), with_priors)
         require_finite(bound, observations, observations.table(bound.facts))
         require_compared_values(bound)

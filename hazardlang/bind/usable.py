@@ -68,7 +68,7 @@ def _gaps(expression: Expression, selection: Selection, resolver: Resolver) -> G
         if not is_data(test) or any(node.op == "summary" for node in walk(test)):
             return np.zeros(selection.size, dtype=np.bool_)
         values = selection.table(resolver.facts).column(resolver.number(expression, test))
-        return np.logical_and.reduce([(values != 0) == truth, *(~gap for gap in found[test].values())])
+        return np.asarray(np.all([(values != 0) == truth, *(~gap for gap in found[test].values())], axis=0))
 
     for node in walk(expression.node):
         own = [found[arg] for arg in node.args]

@@ -104,7 +104,7 @@ def approach(function: Function, start: Floats, hessian: Floats, tolerance: floa
         inverse, last = spread @ spread.T, np.inf
         for _ in range(_MOST_APPROACHES):
             step = inverse @ here.gradient
-            decrement = step @ here.gradient
+            decrement = float(step @ here.gradient)
             if decrement * (decrement / last if last < np.inf else 1) < tolerance:
                 return np.asarray(point + step)
             there = function(point + step, 1)

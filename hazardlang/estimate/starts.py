@@ -189,7 +189,7 @@ class Starts:
     @cached_property
     def _effect_spreads(self) -> dict[int, float]:
         """A random slope's spread must suit its covariate. An objective with no spread cannot tell."""
-        bound, found = self._problem.bound, {}
+        bound, found = self._problem.bound, dict[int, float]()
         for block in self._ledger.random:
             for multiplier in readings(bound.curve).get(block.first, Reading()).multipliers[:1]:
                 size = np.abs(self._typical(multiplier)).mean() or 1
