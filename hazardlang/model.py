@@ -42,6 +42,7 @@ class Model:
 
     def __init__(self, source: Source, observe: str | None = None) -> None:
         self.checked: CheckedModel = check(source, observe)
+        self._last_bound: BoundModel | None = None
 
     def __repr__(self) -> str:
         return self.checked.source.text
@@ -102,10 +103,23 @@ class Model:
         observations = observe(
             self.checked, read(data, columns_used(self.checked), self.checked.ids), drop_missing
         )
-        bound = BoundModel(self.checked, Facts(observations), with_priors)
+        bound = self._bound_to(Facts(observations), with_priors)
         require_finite(bound, observations, observations.table(bound.facts))
         require_compared_values(bound)
         return bound, observations
+
+    def _bound_to(self, facts: Facts, with_priors: bool) -> BoundModel:
+        """Resampled data has the same levels, so a bootstrap's fits share one ledger."""
+        last = self._last_bound
+        if last and last.with_priors == with_priors:
+            names = last.facts.columns() or []
+            if all(facts.column(name) == last.facts.column(name) for name in names):
+                return last.over(facts)
+        bound = BoundModel(self.checked, facts, with_priors)
+        if facts.columns() is not None:
+            _ = bound.curve
+            self._last_bound = bound.over(Facts(known={**facts.known}))
+        return bound
 
     def simulate(
         self,

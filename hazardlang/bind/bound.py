@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import copy
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from functools import cached_property
@@ -66,6 +67,12 @@ class BoundModel:
                 )
         self.ledger = Ledger([self._with_limits(block) for block in self._blocks.values()])
         self.hazards = [(h.cause, h.form, self.resolver.number(h.expression)) for h in model.hazards]
+
+    def over(self, facts: Facts) -> BoundModel:
+        """The same model and ledger, for other data that has the same facts."""
+        twin = copy.copy(self)
+        twin.facts, twin.resolver = facts, Resolver(facts, twin._refer, {**self.resolver.known})
+        return twin
 
     @cached_property
     def curve(self) -> Curve:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Iterator
 from functools import lru_cache
 
@@ -13,7 +14,7 @@ from hazardlang.bind.selection import Selection
 from hazardlang.check.model import CheckedModel, Expression, Linear
 from hazardlang.data.dataset import spell_number
 from hazardlang.diagnostics import counted, listing
-from hazardlang.ir.node import Node, is_data, walk
+from hazardlang.ir.node import Node, find, is_data, walk
 from hazardlang.ir.printer import to_text
 from hazardlang.kernel.table import Table
 
@@ -37,13 +38,12 @@ def _covariates(model: CheckedModel) -> dict[Node, Expression]:
     }
 
 
+@np.errstate(all="ignore")
 def require_finite(bound: BoundModel, selection: Selection, table: Table) -> None:
     for written, expression in _covariates(bound.model).items():
         value = bound.resolver.value(expression, written)
         values = table.column(value.node.args[0] if value.node.op == "bin" else value.node)
-        with np.errstate(all="ignore"):
-            suspect = not np.isfinite(values @ values)
-        if suspect and (broken := ~np.isfinite(values)).any():
+        if not math.isfinite(values @ values) and (broken := ~np.isfinite(values)).any():
             refuse(
                 expression.span_of(written),
                 f"{to_text(written)} is {values[broken][0]} on {counted(int(broken.sum()), 'row')}: "
@@ -55,15 +55,23 @@ def require_finite(bound: BoundModel, selection: Selection, table: Table) -> Non
 
 def require_compared_values(bound: BoundModel) -> None:
     """A numeric code that no row has is as surely a slip as a misspelt level."""
-    for expression in hazard_expressions(bound.model):
-        for node in walk(expression.node):
-            if node.op in ("==", "!=") and [arg.op for arg in node.args] == ["column", "const"]:
-                column, wanted = node.args
-                if bound.facts.survey and bound.resolver.value(expression, column).levels is None:
-                    found = bound.facts.survey.distinct(column, bound.facts)
-                    if wanted.value not in found:
-                        refuse(
-                            expression.span_of(node),
-                            f"{to_text(column)} is never {to_text(wanted)} on the rows in use",
-                            f"its values are {listing([*map(spell_number, found[:100])])}",
-                        )
+    for node, expression in _equalities(bound.model).items():
+        column, wanted = node.args
+        if bound.facts.survey and bound.resolver.value(expression, column).levels is None:
+            found = bound.facts.survey.distinct(column, bound.facts)
+            if wanted.value not in found:
+                refuse(
+                    expression.span_of(node),
+                    f"{to_text(column)} is never {to_text(wanted)} on the rows in use",
+                    f"its values are {listing([*map(spell_number, found[:100])])}",
+                )
+
+
+@lru_cache(maxsize=64)
+def _equalities(model: CheckedModel) -> dict[Node, Expression]:
+    return {
+        node: expression
+        for expression in hazard_expressions(model)
+        for node in find(expression.node, ["==", "!="])
+        if [arg.op for arg in node.args] == ["column", "const"]
+    }

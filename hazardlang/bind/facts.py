@@ -50,6 +50,11 @@ class Facts:
             self.known[key] = learn(self.survey)
         return self.known[key]
 
+    def columns(self) -> list[str] | None:
+        """The names of the columns described, if nothing else has been learnt."""
+        names = [key.removeprefix("column ") for key in self.known if key.startswith("column ")]
+        return names if len(names) == len(self.known) else None
+
     def column(self, name: str) -> tuple[Kind, tuple[str, ...]]:
         def learn(survey: Survey) -> dict[str, Any]:
             kind, levels = survey.describe(name)

@@ -65,13 +65,18 @@ def recode(code: Node, numbers: list[float]) -> Node:
 class Resolver:
     """`parameter` turns a reference to a parameter or predictor into positions."""
 
-    def __init__(self, facts: Facts, parameter: Callable[[Node, Span], Node] | None = None) -> None:
+    def __init__(
+        self,
+        facts: Facts,
+        parameter: Callable[[Node, Span], Node] | None = None,
+        known: dict[Node, Value] | None = None,
+    ) -> None:
         self.facts, self._parameter = facts, parameter
-        self._known: dict[Node, Value] = {}
+        self.known = {} if known is None else known
 
     def value(self, expression: Expression, part: Node | None = None) -> Value:
         """Of the whole expression, or of a part. A report's `curve` nodes are left as they are."""
-        root, known = part or expression.node, self._known
+        root, known = part or expression.node, self.known
         for node in walk(root, stop=lambda node: node in known or node.op in _NAMED or node.op == "curve"):
             if node not in known:
                 known[node] = self._resolve(node, expression)
@@ -125,7 +130,7 @@ class Resolver:
             return Value(ZERO, (node.value,)) if days is None else Value(const(days), date=True)
         if op == "curve" or not node.args:
             return Value(node)
-        values = [self._known[arg] for arg in node.args]
+        values = [self.known[arg] for arg in node.args]
         if tests_for_empty(node):
             cell = values[node.args[0] is _EMPTY].node
             return Value(call("!=" if op == "==" else "==", cell, cell))  # only NaN differs from itself
@@ -210,7 +215,7 @@ class Resolver:
                 refuse(span, f"the edges of a cut must rise, but are {listing([*map(spell_number, given)])}")
             start = 0 if x is T else -math.inf
             edges = [start, *(edge for edge in given if start < edge < math.inf), math.inf]
-        spell = _spell_date if self._known[node.args[0]].date else spell_number
+        spell = _spell_date if self.known[node.args[0]].date else spell_number
         labels = tuple(f"({spell(low)}, {spell(high)}]" for low, high in pairwise(edges))
         return Value(Node("bin", (x,), tuple(edges[1:-1])), labels)
 

@@ -118,8 +118,8 @@ def in_shares(work: Callable[[Sequence[_Item]], _Result], items: Sequence[_Item]
         with np.errstate(all="ignore"):
             return work(share)
 
-    nested = threading.current_thread().name.startswith("hazardlang")
-    count = min(cores(), _MOST_THREADS) if len(items) >= _FEWEST_FOR_THREADS and not nested else 1
+    alone = len(items) < _FEWEST_FOR_THREADS or threading.current_thread().name.startswith("hazardlang")
+    count = 1 if alone else min(cores(), _MOST_THREADS)
     if count == 1:
         return [quietly(items)]
     shares = [items[k * len(items) // count : (k + 1) * len(items) // count] for k in range(count)]

@@ -41,7 +41,7 @@ class Problem:
         self.lopsided = False  # whether a sample can miss a covariate altogether, as a rare one
         self.penalties: list[Part] = []
         # Dividing weights by their mean keeps every tolerance in units of one row's evidence.
-        self.weight_scale = 1.0 if bound.with_priors else observations.mean_weight
+        self.weight_scale = observations.mean_weight
         self._whole: dict[int, Objective] = {}
 
     @property
@@ -51,7 +51,7 @@ class Problem:
 
     @cached_property
     def curve(self) -> Curve:
-        return self.bound.curve_with({}, self.declared)
+        return self.bound.declared_curve if self.declared else self.bound.curve
 
     @property
     def sampled(self) -> bool:

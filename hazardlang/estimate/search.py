@@ -25,7 +25,8 @@ _FEW_STARTS, _MANY_STARTS = 5, 80
 _WIDE = 30  # with this many parameters, a plain model that has run away is not tried again
 _MOST_RIVALS = 4
 _ROUGH = 1e-6
-_CLOSE_ENOUGH = 4e-6  # on large data: the step that is left is 0.002 standard errors, and is then taken
+# A climb may stop this many squared standard errors short, since `verify` takes the step that is left.
+_CLOSE, _CLOSE_ON_LARGE = 1e-9, 4e-6
 _QUADRATURE_ERROR = 3e-7
 
 
@@ -182,7 +183,7 @@ class _Climber:
 
     def set_out(self, start: Floats, at: Evaluation | None = None) -> None:
         first = not self._summits
-        tolerance = self._terrain.tolerance if first and not self._partial else _ROUGH
+        tolerance = _CLOSE if first and not self._partial else _ROUGH
         at = None if self._partial else at
         summit = climb(
             self._sample,
@@ -250,8 +251,10 @@ class _Climber:
 
     def _finish(self, summit: Summit) -> Peak | Trouble:
         problem, terrain, whole = self._problem, self._terrain, self._problem.objective(self._problem.level)
+        if summit is self._summits[0] and summit.converged and not self._partial:
+            return verify(whole, summit, terrain)
         point, at = self._carry_over(summit, whole) if self._partial else (summit.point, summit.at)
-        tolerance = _CLOSE_ENOUGH if problem.size > _LARGE else terrain.tolerance
+        tolerance = _CLOSE_ON_LARGE if problem.size > _LARGE else _CLOSE
         return verify(whole, climb(whole, point, terrain.units, None, tolerance, at=at), terrain)
 
     def _carry_over(self, summit: Summit, whole: Objective) -> tuple[Floats, Evaluation]:
@@ -261,7 +264,7 @@ class _Climber:
             sample = problem.sample(problem.size // 16).plus(_Tether(terrain))
             summit = climb(sample, summit.point, terrain.units, tolerance=1.0, iterations=30)
         hessian = summit.at.hessian * (whole.evidence / sample.evidence)
-        near = approach(whole, summit.point, hessian, _CLOSE_ENOUGH / 4)
+        near = approach(whole, summit.point, hessian, _CLOSE_ON_LARGE / 4)
         retreat = (terrain.origin + share * (summit.point - terrain.origin) for share in (1, 0.9, 0.5, 0))
         point, at = _first_finite(whole, chain([near], retreat, self._starts.points[:20]))
         if not at.finite:

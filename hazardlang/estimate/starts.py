@@ -21,7 +21,7 @@ from hazardlang.check.model import Linear, Parameter
 from hazardlang.estimate.dimensions import time_powers
 from hazardlang.estimate.objective import Objective
 from hazardlang.estimate.problem import Problem
-from hazardlang.estimate.readings import Reading, loose_covariates, readings
+from hazardlang.estimate.readings import Reading, loose_covariates, readings, ruggedness
 from hazardlang.ir.node import ONE, TIME, Node, T, find
 from hazardlang.kernel.kernel import design_matrix
 from hazardlang.kernel.table import Table
@@ -174,10 +174,14 @@ class Starts:
     @cached_property
     def _log_lives(self) -> list[float]:
         """The log of a typical time, and of the time at risk for each event if events are far rarer."""
+        return [self._log_time, self._log_life] if self._log_life > self._log_time + 2 else [self._log_time]
+
+    @cached_property
+    def _log_life(self) -> float:
+        """What a constant hazard would make the mean life."""
         observations = self._problem.observations
-        units = observations.size if observations.roles.count is None else observations.roles.count.sum()
-        rarity = math.log(units / max(observations.events, 1))
-        return [self._log_time, self._log_time + rarity] if rarity > 2 else [self._log_time]
+        times, count = observations.last_seen, observations.roles.count
+        return math.log((times.sum() if count is None else count @ times) / max(observations.events, 1))
 
     @cached_property
     def _logs(self) -> list[float]:
@@ -266,6 +270,7 @@ class Starts:
             free = [k for k, position in enumerate(dot.value) if position not in bounded]
             if dot.args[0] is ONE and not dot.needs & TIME:
                 if 0 in free:
+                    levels += [self._log_life, -self._log_life] * (not ruggedness(self._problem.curve))
                     step = float(self._typical(T).std()) if T in reading.offsets else 1.0
                     yield _Choice(np.array(dot.value[:1]), np.array(levels)[:, None], step)
             elif free:

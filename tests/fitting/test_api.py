@@ -46,3 +46,11 @@ def test_the_readme_shows_what_its_model_prints(monkeypatch):
     result = CliRunner().invoke(main, command.split()[2:])
     assert model in (ROOT / command.split()[3]).read_text("utf-8")
     assert set(shown) - {"..."} <= set(result.output.splitlines())
+
+
+def test_one_model_fits_data_with_other_levels_in_turn():
+    source = "linear eta: 1 + arm\nh(t) = exp(eta)"
+    model, time = hz.compile(source), np.arange(1.0, 7)
+    for arms in ("AABBCC", "AABBBB", "BBBAAA", "BBCCCC"):
+        data = {"time": time, "event": 1, "arm": [*arms]}
+        assert model.fit(data).to_dict() == hz.compile(source).fit(data).to_dict()
