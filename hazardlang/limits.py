@@ -10,4 +10,5 @@ TERMS = 2_000  # in one linear predictor, with `a * b` multiplied out
 INTERACTION = 20  # operands in one term
 SPLINE_DF = 100
 PARAMETERS = 5_000
+DRAWN_VALUES = 150_000_000  # draws times parameters and random effects
 MISTAKES = 100  # checking stops after this many

@@ -69,7 +69,6 @@ class Model:
             from hazardlang.answers.profile import check_profile
 
             check_profile(model.checked)
-        result: Estimate | Posterior
         with progress.shown():
             if scheduler is not None or type(data).__module__.startswith("dask"):
                 from hazardlang.spread import pose_on_cluster
@@ -82,19 +81,21 @@ class Model:
                 from hazardlang.answers.reports import check_reports
 
                 check_reports(problem.bound)
+
+            def answer(result: Estimate | Posterior) -> Fit:
+                fit = Fit(problem.bound, result, census, method, level, intervals, problem)
+                _ = fit.params, fit.reports
+                return fit
+
             if method == "bayes":
                 from hazardlang.targets.pymc.sample import sample_posterior
 
-                result = sample_posterior(problem, Sampling(draws, tune, chains, seed))
-            else:
-                if method == "map":
-                    from hazardlang.estimate.penalty import prior_penalties
+                return sample_posterior(problem, Sampling(draws, tune, chains, seed), answer)
+            if method == "map":
+                from hazardlang.estimate.penalty import prior_penalties
 
-                    problem.penalties = prior_penalties(problem)
-                result = estimate_at(problem, *find_peak(problem))
-            fit = Fit(problem.bound, result, census, method, level, intervals, problem)
-            _ = fit.params, fit.reports
-            return fit
+                problem.penalties = prior_penalties(problem)
+            return answer(estimate_at(problem, *find_peak(problem)))
 
     def bind(
         self, data: object, drop_missing: bool = False, with_priors: bool = False

@@ -106,9 +106,10 @@ def test_a_row_that_is_left_out_takes_its_own_frailty_with_it():
     assert fit.result.loo["high_k"] == 0
 
 
-def test_the_units_of_weights_do_not_matter():
+@pytest.mark.parametrize(("method", "options"), [("bayes", {"seed": 1}), ("map", {})])
+def test_the_units_of_weights_do_not_matter(method, options):
     model = hz.compile(f"observe time = time, event = event, weight = w\n{CONSTANT}")
-    small, large = (model.fit({**DATA, "w": DATA["w"] * unit}, "bayes", seed=1) for unit in (1e-3, 1e3))
+    small, large = (model.fit({**DATA, "w": DATA["w"] * unit}, method, **options) for unit in (1e-3, 1e3))
     assert small.params["rate"]["se"] == pytest.approx(large.params["rate"]["se"])
 
 
@@ -139,18 +140,51 @@ def test_no_answer_is_given_where_none_exists(source, code, message):
 
 
 def test_chains_that_disagree_are_retried_and_then_refused(monkeypatch):
-    plans = []
-
-    def stuck(density, plan, random, doing):
-        plans.append(plan)
-        draws = random.standard_normal((plan.chains, plan.draws, 2))
+    def stick_one_chain(run, draws, diverging):
         draws[0, :, 1] += 5
-        return Chains(draws, draws, {"diverging": np.ones(draws.shape[:2], dtype=bool)})
+        diverging[:] = True
 
-    monkeypatch.setattr(sample, "run_chains", stuck)
+    plans = scripted(monkeypatch, stick_one_chain)
     with pytest.raises(hz.HazardError, match="do not agree on k") as raised:
         hz.compile(WEIBULL).fit(DATA, "bayes", seed=1)
     assert raised.value.exit_code == 3 and plans[1].acceptance > plans[0].acceptance
+
+
+def scripted(monkeypatch, alter):
+    """Stands independent draws in for the sampler's. `alter` spoils a run, and the plans are returned."""
+    plans = []
+
+    def run_chains(density, plan, random, doing):
+        plans.append(plan)
+        draws = 0.1 * random.standard_normal((plan.chains, plan.draws, 2))
+        diverging = np.zeros(draws.shape[:2], dtype=bool)
+        alter(len(plans), draws, diverging)
+        return Chains(draws, draws, {"diverging": diverging})
+
+    monkeypatch.setattr(sample, "run_chains", run_chains)
+    return plans
+
+
+def test_a_report_that_mixes_slowly_lengthens_the_run(monkeypatch):
+    def stick_the_difference(run, draws, diverging):
+        if run == 1:
+            draws[..., 1] = draws[..., 0] + 1e-3 * np.arange(4)[:, None]
+
+    plans = scripted(monkeypatch, stick_the_difference)
+    fit = hz.compile(f"{WEIBULL}\nreport gap = log(k) - a").fit(DATA, "bayes", seed=1)
+    assert [plan.draws for plan in plans] == [1000, 4000]
+    assert fit.reports["gap"].rhat <= 1.01 and fit.reports["gap"].ess >= 400
+
+
+def test_one_divergence_is_retried_even_after_longer_runs(monkeypatch):
+    def slow_then_divergent(run, draws, diverging):
+        draws[0] += 0.04 * (run <= 2)
+        diverging[0, 0] = 2 < run <= 5
+
+    plans = scripted(monkeypatch, slow_then_divergent)
+    fit = hz.compile(WEIBULL).fit(DATA, "bayes", seed=1)
+    assert [plan.acceptance for plan in plans] == [0.85, 0.85, 0.85, 0.95, 0.99, 0.998]
+    assert fit.to_dict()["divergences"] == 0
 
 
 def test_too_many_draws_are_refused_at_once():

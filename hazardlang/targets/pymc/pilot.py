@@ -49,7 +49,7 @@ class Pilot:
 
 def fit_pilot(bound: BoundModel, observations: Observations) -> Pilot:
     problem, ledger = Problem(bound, observations), bound.ledger
-    problem.curve, problem.weight_scale = pose(bound, observations).curve, observations.mean_weight
+    problem.curve = pose(bound, observations).curve
     # Priors may decide between the modes of a mixture. Hierarchical ones have no joint mode to find.
     fixed = [
         term

@@ -4,9 +4,10 @@ from __future__ import annotations
 
 import math
 import warnings
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
 
 import numpy as np
 from threadpoolctl import threadpool_limits
@@ -19,6 +20,7 @@ from hazardlang.diagnostics import Diagnostic, FitError, UsageError, counted, li
 from hazardlang.estimate.posterior import Posterior, Sampling, convergence
 from hazardlang.estimate.problem import Problem
 from hazardlang.estimate.validity import check_fitted_curve
+from hazardlang.limits import DRAWN_VALUES
 from hazardlang.targets.pymc.chains import Chains, Plan, run_chains
 from hazardlang.targets.pymc.defaults import all_priors
 from hazardlang.targets.pymc.density import Density
@@ -27,12 +29,13 @@ from hazardlang.targets.pymc.labels import inference_data, with_effects
 from hazardlang.targets.pymc.loo import Loo, leave_one_out
 from hazardlang.targets.pymc.pilot import Pilot, fit_pilot, spread_of
 
+if TYPE_CHECKING:
+    from hazardlang.fit import Fit
+
 _ACCEPTANCES = (0.85, 0.95, 0.99, 0.998)
-_MOST_RUNS, _FEWEST_DRAWS, _MOST_DRAWS = 5, 10, 16_000
-MOST_VALUES = 150_000_000
+_MOST_EXTENSIONS, _FEWEST_DRAWS, _MOST_DRAWS = 4, 10, 16_000
 _RHAT, _ESS = 1.01, 400
-# Reports are checked later, so the parameters must clear the bar with room to spare.
-_WANTED_RHAT, _WANTED_ESS = 1.007, 600
+_WANTED_ESS = 600  # with fewer, a standard deviation is still rough
 _APART = 1.2  # an R-hat that no shortage of draws explains
 _FEW_DIVERGENCES = 5e-4
 
@@ -43,13 +46,40 @@ class _Run:
     rhat: Floats
     ess: Floats
 
-    @property
-    def shortfall(self) -> float:
-        """By what factor the draws are too few."""
-        # Of many R-hats some are high by chance, which says nothing of the reports.
-        wanted = _WANTED_RHAT if len(self.rhat) <= 20 else _RHAT
-        worst = float(np.max([(self.rhat - 1) / (wanted - 1), _WANTED_ESS / self.ess]))
-        return math.inf if math.isnan(worst) else worst
+
+def _shortfall(rhat: Floats, ess: Floats) -> float:
+    """By what factor the draws are too few."""
+    worst = float(np.max([(rhat - 1) / (_RHAT - 1), _WANTED_ESS / ess], initial=0))
+    return math.inf if math.isnan(worst) else worst
+
+
+class _Schedule:
+    """The plan of the next run. Smaller steps and more draws each have their own allowance of retries."""
+
+    def __init__(self, sampling: Sampling, density: Density) -> None:
+        positions, self._care = len(density.origin), int(bool(density.layers))
+        chains, draws = _lengths(sampling, positions)
+        self.plan = Plan(chains, sampling.tune or 200 + 100 * self._care, draws, _ACCEPTANCES[self._care], 8)
+        self.retried, self._tune, self._extensions = False, sampling.tune or 600, 0
+        self._longest = sampling.draws or min(_MOST_DRAWS, DRAWN_VALUES // (chains * positions))
+
+    def retry(self, draws: int | None = None) -> None:
+        self.retried, draws = True, draws or self.plan.draws
+        self.plan = Plan(self.plan.chains, self._tune, draws, _ACCEPTANCES[self._care], 10)
+
+    def shorten_steps(self) -> bool:
+        if self._care + 1 == len(_ACCEPTANCES):
+            return False
+        self._care += 1
+        self.retry()
+        return True
+
+    def extend(self, shortfall: float) -> bool:
+        if shortfall <= 1 or self.plan.draws >= self._longest or self._extensions == _MOST_EXTENSIONS:
+            return False
+        self._extensions += 1
+        self.retry(min(math.ceil(self.plan.draws * min(1.5 * shortfall, 4) / 100) * 100, self._longest))
+        return True
 
 
 @contextmanager
@@ -60,39 +90,57 @@ def _quietly() -> Iterator[None]:
         yield
 
 
-def sample_posterior(problem: Problem, sampling: Sampling) -> Posterior:
-    """Raises FitError rather than return chains that cannot be trusted."""
-    bound, observations, ledger = problem.bound, problem.observations, problem.ledger
+def sample_posterior(problem: Problem, sampling: Sampling, answer: Callable[[Posterior], Fit]) -> Fit:
+    """Raises FitError rather than return chains that cannot be trusted.
+
+    `answer` makes a fit of the draws. If one of its reports mixes slowly, the chains are run for longer.
+    """
     random = np.random.default_rng(sampling.seed)
-    _lengths(sampling, with_effects(ledger).size)
+    _lengths(sampling, with_effects(problem.ledger).size)
     with _quietly():
         progress.update("finding the posterior's shape")
-        pilot = fit_pilot(bound, observations)
+        pilot = fit_pilot(problem.bound, problem.observations)
         priors, spelt = all_priors(pilot)
         geometry = Geometry(pilot, priors)
-        level = geometry.finer_level(0, geometry.start[None])
+        level, density = _accurate(geometry, geometry.finer_level(0, geometry.start[None]), random)
+        schedule = _Schedule(sampling, density)
         while True:
-            density = geometry.density(level)
-            around = [density.free(z) for z in random.standard_normal((6, density.size))]
-            if (finer := geometry.finer_level(level, np.array(around))) == level:
-                run = _sample(density, sampling, random)
-                notes = [*_judge(ledger, run, sampling)]
-                points = run.chains.draws.reshape(-1, run.chains.draws.shape[-1])
-                if (finer := geometry.finer_level(level, points[evenly(len(points), 12)])) == level:
-                    break
-            level = finer
-        notes += [*pilot.notes, *_check_curves(pilot, points[:, : ledger.size])]
-        loo = leave_one_out(bound, observations, run.chains.draws, level)
-        notes += _remarks(problem, loo)
-        idata = inference_data(ledger, run.chains.draws, run.chains.statistics, loo, observations.last_seen)
+            run, density = _sample(density, schedule, random)
+            notes = [*_judge(problem.ledger, run, sampling)]
+            points = run.chains.draws.reshape(-1, run.chains.draws.shape[-1])
+            if (finer := geometry.finer_level(level, points[evenly(len(points), 12)])) > level:
+                level, density = _accurate(geometry, finer, random)
+                continue
+            notes += [*pilot.notes, *_check_curves(pilot, points[:, : problem.ledger.size])]
+            fit = answer(_posterior(problem, run.chains, level, spelt, notes))
+            shown = [*fit.params.values(), *fit.reports.values()]
+            rhat, ess = np.reshape([(one.rhat, one.ess) for one in shown if one.rhat and one.ess], (-1, 2)).T
+            if not schedule.extend(_shortfall(rhat, ess)):
+                return fit
+
+
+def _accurate(geometry: Geometry, level: int, random: np.random.Generator) -> tuple[int, Density]:
+    """At the first level of quadrature from this one on that is fine enough around the mode."""
+    while True:
+        density = geometry.density(level)
+        around = [density.free(z) for z in random.standard_normal((6, density.size))]
+        if (finer := geometry.finer_level(level, np.array(around))) == level:
+            return level, density
+        level = finer
+
+
+def _posterior(
+    problem: Problem, chains: Chains, level: int, priors: dict[str, str], notes: list[str]
+) -> Posterior:
+    loo = leave_one_out(problem.bound, problem.observations, chains.draws, level)
     return Posterior(
-        run.chains.draws,
+        chains.draws,
         loo.loglik,
-        run.chains.divergences,
+        chains.divergences,
         loo.summary,
-        spelt,
-        (*notes,),
-        idata,
+        priors,
+        (*notes, *_remarks(problem, loo)),
+        inference_data(problem.ledger, chains.draws, chains.statistics, loo, problem.observations.last_seen),
         loo.pointwise,
         loo.counts,
     )
@@ -106,39 +154,33 @@ def _lengths(sampling: Sampling, positions: int) -> tuple[int, int]:
         raise UsageError(
             Diagnostic(f"draws must be at least {_FEWEST_DRAWS} to check the chains, but is {draws}")
         )
-    if chains * draws * positions > MOST_VALUES:
+    if chains * draws * positions > DRAWN_VALUES:
         raise UsageError(
             Diagnostic(
                 f"{chains * draws:,} draws of {positions:,} parameters and effects are more than "
-                f"the limit of {MOST_VALUES:,} values",
+                f"the limit of {DRAWN_VALUES:,} values",
                 "ask for fewer --draws, or use --method map, which integrates random effects out",
             )
         )
     return chains, draws
 
 
-def _sample(density: Density, sampling: Sampling, random: np.random.Generator) -> _Run:
-    (chains, draws), care = _lengths(sampling, len(density.origin)), int(bool(density.layers))
-    longest = min(_MOST_DRAWS, MOST_VALUES // (chains * len(density.origin)))
-    plan = Plan(chains, sampling.tune or 200 + 100 * care, draws, _ACCEPTANCES[care], 8)
-    for attempt in range(_MOST_RUNS):
-        found = run_chains(density, plan, random, "sampling again" if attempt else "sampling")
+def _sample(density: Density, schedule: _Schedule, random: np.random.Generator) -> tuple[_Run, Density]:
+    """The last run, and the density that it ran on."""
+    while True:
+        retried = schedule.retried
+        found = run_chains(density, schedule.plan, random, "sampling again" if retried else "sampling")
         progress.update("checking the chains")
         run = _Run(found, *convergence(found.draws))
-        apart = not (run.rhat <= _APART).all() and draws >= 100
-        extendable = sampling.draws is None and plan.draws < longest
-        if found.divergences and care + 1 < len(_ACCEPTANCES):
-            care += 1
-        elif not (apart or (run.shortfall > 1 and extendable)):
-            break
-        if apart and attempt:
-            break
-        if run.shortfall > 1 and extendable and not apart:
-            needed = math.ceil(plan.draws * min(1.5 * run.shortfall, 4) / 100) * 100
-            plan = replace(plan, draws=min(needed, longest))
-        plan = replace(plan, tune=sampling.tune or 600, acceptance=_ACCEPTANCES[care], depth=10)
-        density = density if apart else _whiten(density, found.coordinates)
-    return run
+        careful = bool(found.divergences) and schedule.shorten_steps()
+        if not (run.rhat <= _APART).all() and found.draws.shape[1] >= 100:
+            if retried:
+                return run, density
+            schedule.retry()
+        elif schedule.extend(_shortfall(run.rhat, run.ess)) or careful:
+            density = _whiten(density, found.coordinates)
+        else:
+            return run, density
 
 
 def _whiten(density: Density, coordinates: Floats) -> Density:
