@@ -6,6 +6,7 @@ NESTING = 100  # operations and brackets inside one another, in one statement as
 DEPTH = 500  # the longest chain of operations, once definitions and functions are written out
 EXPRESSION_SIZE = 100_000  # operations in one expression, likewise written out
 EXPANSION = 300_000  # operations copied from definitions and functions, over the whole model
+ALGEBRA = 4_000_000  # steps in simplifying or differentiating one formula
 TERMS = 2_000  # in one linear predictor, with `a * b` multiplied out
 INTERACTION = 20  # operands in one term
 SPLINE_DF = 100

@@ -26,7 +26,7 @@ _WIDE = 30  # with this many parameters, a plain model that has run away is not 
 _MOST_RIVALS = 4
 _ROUGH = 1e-6
 # A climb may stop this many squared standard errors short, since `verify` takes the step that is left.
-_CLOSE, _CLOSE_ON_LARGE = 1e-9, 4e-6
+_CLOSE, _CLOSE_ON_LARGE = 1e-11, 4e-6
 _QUADRATURE_ERROR = 3e-7
 
 

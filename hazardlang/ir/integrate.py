@@ -20,6 +20,7 @@ from hazardlang.ir.algebra import (
     subtract,
     terms_of,
 )
+from hazardlang.ir.budget import metered
 from hazardlang.ir.calculus import derivative
 from hazardlang.ir.functions import COMPARISONS
 from hazardlang.ir.kinks import kinks_of
@@ -63,6 +64,7 @@ def antiderivative(written: Node) -> Node | None:
     return None if None in args else call(written.op, *filter(None, args))
 
 
+@metered()
 def integrate(hazard: Node, start: Node, stop: Node) -> Node:
     """The integral of a normal form in `t`. `start` is ZERO or positive."""
     constant, terms = terms_of(hazard)

@@ -18,6 +18,7 @@ from hazardlang.ir.algebra import (
     subtract,
     terms_of,
 )
+from hazardlang.ir.budget import metered
 from hazardlang.ir.functions import COMPARISONS
 from hazardlang.ir.logarithm import log_of
 from hazardlang.ir.node import TIME, ZERO, Node, T, const, find, walk
@@ -52,6 +53,7 @@ class Kinks:
 
 
 @lru_cache(maxsize=1024)
+@metered()
 def kinks_of(root: Node) -> Kinks:
     """For a normal form in `t`. A time may depend on the row or on parameters, and may be NaN."""
     times: dict[Node, None] = {}
@@ -71,6 +73,7 @@ def kinks_of(root: Node) -> Kinks:
 
 
 @lru_cache(maxsize=256)
+@metered()
 def inverse_of(root: Node, value: Node) -> Node | None:
     """The one time at which a smooth normal form takes a value. It is NaN where there is none."""
     times = None if find(root, ["left", "integral"]) else _solve(root, value)

@@ -24,6 +24,7 @@ from hazardlang.ir.ranges import range_of
 
 # Below this log probability, -log(1 - p) and p are the same double.
 _DEEP_TAIL = const(-40)
+_MOST_LOG_TERMS = 12  # a longer sum is an additive regression, whose derivatives are far smaller as it is
 _CAN_UNDERFLOW = frozenset(["exp", "expit", "Phi"])
 
 
@@ -126,8 +127,11 @@ def _log_of_sum(node: Node) -> Node:
     parts = [scale(term, coefficient) for term, coefficient in terms.items()]
     parts += [const(constant)] if constant else []
     factored = [factors_of(part)[1] for part in parts]
-    if all(range_of(part).positive for part in parts) and any(
-        base.op in _CAN_UNDERFLOW for factors in factored for base in factors
+    is_short = len(parts) <= _MOST_LOG_TERMS
+    if (
+        is_short
+        and all(range_of(part).positive for part in parts)
+        and any(base.op in _CAN_UNDERFLOW for factors in factored for base in factors)
     ):
         return log_sum([log_of(part) for part in parts])
     shared = {

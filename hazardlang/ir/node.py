@@ -44,6 +44,8 @@ import zlib
 from collections.abc import Callable, Container, Hashable, Iterator, Mapping
 from typing import Any
 
+from hazardlang.ir.budget import spend
+
 # What a node's value depends on, as bits of `Node.needs`.
 PARAMETERS, DATA, TIME = 1, 2, 4
 
@@ -71,6 +73,7 @@ class Node:
     digest: int  # the same in every process, so that sorting by it is reproducible
 
     def __new__(cls, op: str, args: tuple[Node, ...] = (), value: Hashable = None) -> Node:
+        spend(5 + len(args))
         key = (op, args, value)
         known = _interned.get(key)
         if known is not None:

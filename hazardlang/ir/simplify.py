@@ -19,6 +19,7 @@ from hazardlang.ir.algebra import (
     scale,
     terms_of,
 )
+from hazardlang.ir.budget import metered
 from hazardlang.ir.calculus import derivative
 from hazardlang.ir.evaluate import evaluate
 from hazardlang.ir.expand import is_slot
@@ -43,6 +44,7 @@ from hazardlang.ir.ranges import range_of
 
 
 @lru_cache(maxsize=1024)
+@metered()
 def simplify(written: Node) -> Node:
     """The stable normal form of an expression as written."""
     node = rewrite(written, _guard_threshold, stop=lambda node: not node.needs & TIME)

@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from hazardlang.ir.budget import metered
 from hazardlang.ir.calculus import Differentiator
 from hazardlang.ir.evaluate import operation
 from hazardlang.ir.expand import expand, is_slot
@@ -25,7 +26,7 @@ class Tape:
     """
 
     def __init__(self, outputs: Sequence[Node]) -> None:
-        roots = [expand(output) for output in outputs]
+        roots = expand(Node("outputs", tuple(outputs))).args
         nodes = [*walk(*roots, stop=_is_supplied)]
         self.inputs = [node for node in nodes if _is_supplied(node) and node.op != "const"]
         constants = [node for node in nodes if node.op == "const"]
@@ -83,5 +84,6 @@ class Program:
 
 
 @lru_cache(maxsize=512)
+@metered()
 def compile_program(expression: Node, order: int) -> Program:
     return Program(expression, order)

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from functools import lru_cache
 
 from hazardlang.ir.algebra import add, apply, multiply, scale, subtract
+from hazardlang.ir.budget import metered
 from hazardlang.ir.calculus import derivative
 from hazardlang.ir.functions import log
 from hazardlang.ir.integrate import antiderivative, integrate
@@ -63,6 +64,7 @@ def derive_curve(hazards: Iterable[tuple[str | None, str, Node]]) -> Curve:
 
 
 @lru_cache(maxsize=256)
+@metered()
 def _derive(name: str | None, form: str, written: Node) -> Cause:
     if form == "h":
         integrated = antiderivative(written)

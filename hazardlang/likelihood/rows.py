@@ -7,6 +7,7 @@ from functools import lru_cache
 from typing import Literal
 
 from hazardlang.ir.algebra import add, apply, difference, scale
+from hazardlang.ir.budget import metered
 from hazardlang.ir.logarithm import log_complement, log_of
 from hazardlang.ir.node import ZERO, Node, T, role
 from hazardlang.ir.normalise import replace
@@ -35,6 +36,7 @@ class RowKind:
 
 
 @lru_cache(maxsize=1024)
+@metered()
 def row_loglik(curve: Curve, kind: RowKind) -> Node:
     """The log-likelihood of a row, given that it was at risk at its entry."""
     time, upper, entry, until = (assume(leaf, POSITIVE) for leaf in (TIME, UPPER, ENTRY, UNTIL))

@@ -117,3 +117,10 @@ def test_the_slope_at_a_kink_is_from_the_left_despite_rounding():
 def test_the_weibull_log_hazard_has_no_exponential_left():
     curve = compiled("H", "(t / s) ^ k", {"s": 1, "k": 1})
     assert "exp" not in to_text(curve.log_hazard(T))
+
+
+def test_a_short_model_with_a_vast_derivative_is_refused():
+    chain = "".join(f"d{k + 1} = log1p(a * d{k})\n" for k in range(240))
+    model = hz.compile(f"param a > 0\nd0 = t\n{chain}H(t) = d240")
+    with pytest.raises(hz.ModelError, match="too intricate to differentiate"):
+        model.fit({"time": [1, 2, 3], "event": 1})
