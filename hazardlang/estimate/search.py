@@ -235,12 +235,16 @@ class _Climber:
         unfinished = [summit for summit in summits if not summit.converged and summit.value > best]
         # On a sample, a summit that is somewhat lower may yet be the highest on all the rows.
         lowest_rival = best - (10 if self._partial else 3)
-        verdicts = [self._judge(summit) for summit in unfinished[:2]]
+        verdicts: list[Peak | Trouble] = []
         for place, summit in enumerate(finished[: 3 * _MOST_RIVALS]):
-            settled = any(_rank(verdict)[0] for verdict in verdicts[len(unfinished[:2]) :])
+            settled = any(_rank(verdict)[0] for verdict in verdicts)
             if settled and (place >= _MOST_RIVALS or summit.value < lowest_rival):
                 break
             verdicts.append(self._judge(summit))
+        if self._partial and any(isinstance(verdict, Peak) for verdict in verdicts):
+            # A spike on a few rows of the sample would give way to that peak, after many costly passes.
+            unfinished = [one for one in unfinished if np.abs(self._terrain.travelled(one)).max() < FAR]
+        verdicts += map(self._judge, unfinished[:2])
         verdicts.sort(key=_rank, reverse=True)
         return Found(verdicts[0], verdicts[1:], self._terrain, self._problem.level)
 
@@ -293,5 +297,5 @@ def _refine(problem: Problem, found: Found) -> Found:
         if level > FINEST_LEVEL:
             return replace(found, best=Trouble("not_converged", summit, np.empty((0, len(summit.point)))))
         summit = climb(finer, summit.point, terrain.units, summit.moving, terrain.tolerance)
-        found = Found(verify(finer, summit, terrain), [], terrain, level)
+        found = replace(found, best=verify(finer, summit, terrain), level=level)
     return found
