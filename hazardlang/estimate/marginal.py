@@ -118,12 +118,12 @@ class MarginalProblem(Problem):
     def _block(self) -> Block:
         first, *others = self.ledger.random
         if others:
+            names = listing([block.name for block in self.ledger.random])
             raise ModelError(
                 Diagnostic(
-                    f"{listing([block.name for block in self.ledger.random])} are crossed or nested "
-                    "random effects, "
-                    "and maximum likelihood integrates out only one",
-                    "use --method bayes, or make the one with few levels a term of a `linear`",
+                    f"maximum likelihood integrates out only one random effect, but the model has {names}",
+                    "crossed or nested effects, and random slopes beside an intercept, need --method bayes;\n"
+                    "or make the one with few levels a term of a `linear`",
                     others[0].declaration.span,
                 )
             )

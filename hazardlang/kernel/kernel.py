@@ -130,7 +130,7 @@ def design_matrix(dot: Node, table: Table, known: dict[Node, Any] | None = None)
     known = {} if known is None else known
     columns = np.empty((len(dot.args), table.size))
     for k, column in enumerate(dot.args):
-        columns[k] = table.evaluate(column, known)
+        table.fill(columns[k], column, known)
     return columns
 
 

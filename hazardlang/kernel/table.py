@@ -50,6 +50,13 @@ class Table:
         """An expression without parameters: an array over the rows, or one number."""
         return self.supply(node) if node.op == "column" else evaluate(node, self.supply, known)
 
+    def fill(self, out: Floats, node: Node, known: dict[Node, Any]) -> None:
+        if node.op == "column" and node not in self.own and self.rows is not None:
+            # The rows are known to be in range, and "clip" spares `take` a checked copy.
+            self.source(node).take(self.rows, out=out, mode="clip")
+        else:
+            out[:] = self.evaluate(node, known)
+
     def column(self, node: Node) -> Floats:
         """The same, always as an array."""
         return as_rows(self.evaluate(node), self.size)
