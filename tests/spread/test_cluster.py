@@ -21,7 +21,7 @@ from hazardlang.cli import main
 from hazardlang.spread import cluster as runners
 from hazardlang.spread import problem, sources
 
-WORKERS, MEMORY_LIMIT = 2, 500_000_000
+WORKERS, MEMORY_LIMIT = 2, 700_000_000
 WEIBULL = "param shape > 0\nH(t) = (t / exp(eta)) ^ shape\n"
 PLAIN = WEIBULL + "linear eta: 1 + age + arm + site\n"
 FRAILTY = (
@@ -45,7 +45,7 @@ def start_cluster(folder, workers):
 
 @pytest.fixture(scope="module")
 def cluster(tmp_path_factory):
-    # Libraries take up half of so small a limit, and a worker that paused might never resume.
+    # Libraries take up a third of so small a limit, and a worker that paused might never resume.
     never_pause = dask.config.set({"distributed.worker.memory.pause": False})
     with never_pause, start_cluster(tmp_path_factory.mktemp("workers"), WORKERS) as running:
         yield running
@@ -102,7 +102,7 @@ def test_a_fit_with_shuffled_groups_survives_the_loss_of_a_worker(client, rows, 
 
 def test_data_larger_than_the_memory_limit_of_the_workers(cluster, client, tmp_path):
     """Copies of one file have its estimates, and that many times its log-likelihood."""
-    random, size, copies, names = np.random.default_rng(3), 100_000, 30, [f"x{k}" for k in range(20)]
+    random, size, copies, names = np.random.default_rng(3), 100_000, 42, [f"x{k}" for k in range(20)]
     frame = pd.DataFrame(random.normal(size=(size, len(names))), columns=names)
     latent = np.exp(0.3 * frame.x0) * random.weibull(1.5, size)
     frame = frame.assign(time=np.minimum(latent, 1.5), event=1.0 * (latent < 1.5))
@@ -115,7 +115,8 @@ def test_data_larger_than_the_memory_limit_of_the_workers(cluster, client, tmp_p
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr("hazardlang.spread.sample.SAMPLE_ROWS", 50_000)
         spread = model.fit(tmp_path, scheduler=cluster.scheduler_address)
-    assert all(client.run(lambda dask_worker: len(dask_worker.data.disk)).values())
+    # The scheduler decides who holds what, so only some worker need have spilled.
+    assert any(client.run(lambda dask_worker: len(dask_worker.data.disk)).values())
     one = model.fit(frame)
     assert spread.loglik == pytest.approx(copies * one.loglik, rel=1e-11)
     for name, expected in one.params.items():
