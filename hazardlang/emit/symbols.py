@@ -102,7 +102,7 @@ class Symbols:
                     roots.append(normalise.compare(">", x, knots_of(factor)))
         found = [*map(kinks_of, roots)]
         times = dict.fromkeys(time for kinks in found for time in kinks.times)
-        return [*map(_upright, times)], all(kinks.complete for kinks in found)
+        return [*map(_upright, times)], not any(kinks.unsolved for kinks in found)
 
     def is_stepwise(self, integrand: Node) -> bool:
         """Whether it is constant between its kinks."""

@@ -46,10 +46,10 @@ _INVERSES: dict[str, Callable[..., Node]] = {
 
 @dataclass(frozen=True)
 class Kinks:
-    """`complete` is false when some step could not be solved for its time."""
+    """There are further kinks wherever one of the `unsolved` expressions is 0."""
 
     times: tuple[Node, ...]
-    complete: bool
+    unsolved: tuple[Node, ...]
 
 
 @lru_cache(maxsize=1024)
@@ -57,19 +57,19 @@ class Kinks:
 def kinks_of(root: Node) -> Kinks:
     """For a normal form in `t`. A time may depend on the row or on parameters, and may be NaN."""
     times: dict[Node, None] = {}
-    complete = True
+    unsolved: list[Node] = []
     for node in walk(root, stop=lambda node: not node.needs & TIME):
         if not node.needs & TIME:
             continue
         if node.op == "integral":
             inner = kinks_of(node.value)
             times |= dict.fromkeys(inner.times)
-            complete &= inner.complete
+            unsolved += inner.unsolved
         for equation in _equations(node):
             solved = _solve(*equation)
-            complete &= solved is not None
+            unsolved += [subtract(*equation)] if solved is None else []
             times |= dict.fromkeys(solved or [])
-    return Kinks(tuple(times), complete)
+    return Kinks(tuple(times), tuple(unsolved))
 
 
 @lru_cache(maxsize=256)

@@ -7,30 +7,35 @@ singularity there, and any other gets Gauss-Legendre in log time. Each `level` d
 from __future__ import annotations
 
 from functools import lru_cache
+from typing import Any
 
 import numpy as np
 
 from hazardlang.arrays import Floats, Ints
 from hazardlang.ir.calculus import derivative
+from hazardlang.ir.evaluate import evaluate
 from hazardlang.ir.kinks import kinks_of
-from hazardlang.ir.node import PARAMETERS, TIME, ZERO, Node, T, find, walk
+from hazardlang.ir.node import PARAMETERS, TIME, ZERO, Node, T, const, find, walk
 from hazardlang.kernel.table import Nest, Stretches, Table
 
 FINEST_LEVEL = 6
 _MOST_SHARED_PATTERNS = 64
+_MOST_ZEROS = 1_000
 
 
 @lru_cache(maxsize=256)
 def is_exact(integrand: Node) -> bool:
     """Whether the integrand is constant between its kinks, so that one node a piece is enough."""
     nested = any(inner.needs & TIME for inner in find(integrand, ["integral"]))
-    return not nested and kinks_of(integrand).complete and derivative(integrand, T) is ZERO
+    return not nested and not kinks_of(integrand).unsolved and derivative(integrand, T) is ZERO
 
 
 def place_nodes(integral: Node, table: Table, level: int) -> Nest:
     integrand = integral.value
     start, stop = (table.column(limit) for limit in integral.args)
     kinks = [time for time in kinks_of(integrand).times if not time.needs & PARAMETERS]
+    for step in kinks_of(integrand).unsolved:
+        kinks += map(const, _zeros(step, float(stop.max(initial=0)), level) if step.needs == TIME else [])
     patterns = _patterns(integrand, table)
     if patterns is None:
         owners, low, high = _own_pieces(start, stop, _kink_times(kinks, table))
@@ -42,6 +47,25 @@ def place_nodes(integral: Node, table: Table, level: int) -> Nest:
     if stretches is None:
         counts = np.bincount(owners, counts, table.size).astype(np.intp)
     return Nest(inner, counts, weights, stretches)
+
+
+def _zeros(step: Node, last: float, level: int) -> Floats:
+    """Where a function of time alone changes sign, as sin(t) does. Refinement shows up any missed."""
+
+    def is_positive(times: Floats) -> Any:
+        return evaluate(step, lambda _: times) > 0
+
+    grid = np.linspace(0, last, 2 ** (12 + level))
+    signs = is_positive(grid)
+    changes = np.flatnonzero(signs[1:] != signs[:-1])
+    if len(changes) > _MOST_ZEROS:
+        return np.empty(0)
+    low, high = grid[changes], grid[changes + 1]
+    for _ in range(45):
+        middle = (low + high) / 2
+        same = is_positive(middle) == signs[changes]
+        low, high = np.where(same, middle, low), np.where(same, high, middle)
+    return high
 
 
 def _inputs(integrand: Node) -> set[Node]:
