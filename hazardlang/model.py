@@ -7,6 +7,7 @@ from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any, get_args
 
 from hazardlang import progress
+from hazardlang.answers.quantity import check_level
 from hazardlang.bind.bound import BoundModel
 from hazardlang.bind.census import take_census
 from hazardlang.bind.covariates import require_compared_values, require_finite
@@ -173,10 +174,7 @@ def _check_options(
 ) -> None:
     _require_one_of("method", method, get_args(Method))
     _require_one_of("intervals", intervals, get_args(Intervals))
-    if not 0 < level < 1:
-        raise UsageError(
-            Diagnostic(f"level must lie between 0 and 1, but is {level}", "for 95% intervals, use 0.95")
-        )
+    check_level(level)
     if method == "bayes" and intervals == "profile":
         raise UsageError(
             Diagnostic("profile intervals need a maximum, and `bayes` gives a posterior", "leave them out")

@@ -19,13 +19,13 @@ from hazardlang.answers.paired import Paired
 from hazardlang.arrays import Floats, Ints
 from hazardlang.bind.observations import evenly
 from hazardlang.estimate.objective import in_shares
+from hazardlang.estimate.problem import needs_quadrature
 from hazardlang.ir.algebra import add, scale
 from hazardlang.ir.integrate import TYPICAL_TIME
 from hazardlang.ir.kinks import inverse_of
-from hazardlang.ir.node import ZERO, Node, T, call, find
+from hazardlang.ir.node import ZERO, Node, T, call
 from hazardlang.ir.ranges import POSITIVE, assume
 from hazardlang.kernel.kernel import Kernel
-from hazardlang.kernel.quadrature import is_exact
 from hazardlang.kernel.table import Table
 from hazardlang.likelihood.curve import Curve
 from hazardlang.likelihood.rows import ENTRY, TIME
@@ -81,7 +81,7 @@ class Population:
     @property
     def approximate(self) -> bool:
         """Whether H depends on `level`."""
-        return _is_approximate(self.curve)
+        return needs_quadrature(self.curve)
 
     @property
     def far(self) -> float:
@@ -243,9 +243,3 @@ def _accumulated(curve: Curve, start: Node, stop: Node, cause: int | None) -> No
 @lru_cache(maxsize=256)
 def _hazard(curve: Curve, cause: int | None) -> Node:
     return curve.hazard(_STOP, cause)
-
-
-@lru_cache(maxsize=256)
-def _is_approximate(curve: Curve) -> bool:
-    integrals = find(_accumulated(curve, ZERO, _STOP, None), ["integral"])
-    return not all(is_exact(integral.value) for integral in integrals)

@@ -14,6 +14,7 @@ from hazardlang.answers.cohorts import Cohorts, columns_of, hazard_inputs, own_r
 from hazardlang.answers.given import blank_rows, new_rows, read_rows, times_in
 from hazardlang.answers.measures import Measure, turning_time
 from hazardlang.answers.population import Population
+from hazardlang.answers.quantity import check_level
 from hazardlang.answers.sheet import MOST_ROWS, Labels, Sheet
 from hazardlang.arrays import Floats
 from hazardlang.bind.selection import Selection, absent_column
@@ -43,8 +44,7 @@ def predict(
     measure, level = measure_of(fit.bound, what, cause), fit.level if level is None else level
     if at is None and what != "quantile":
         raise UsageError(Diagnostic(f"{what} needs the times to predict at", "as in --at 1,5 or at=[1, 5]"))
-    if not 0 < level < 1:
-        raise UsageError(Diagnostic(f"level must lie between 0 and 1, but is {level}", "for 95%, use 0.95"))
+    check_level(level)
     asked, label = checked_at(what, 0.5 if at is None else at), "share" if what == "quantile" else "time"
     selection = _rows(fit, data, [name for name in (given, id) if name is not None])
     if selection.size * len(asked) > MOST_ROWS:

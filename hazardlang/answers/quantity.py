@@ -11,6 +11,7 @@ from typing import Any, Literal
 import numpy as np
 
 from hazardlang.arrays import Floats
+from hazardlang.diagnostics import Diagnostic, UsageError
 
 What = Literal["survival", "hazard", "cumhaz", "incidence", "quantile", "rmst"]
 
@@ -125,3 +126,9 @@ def posterior_band(draws: Floats, level: float) -> Band:
             between = np.where(before == after, before, before + (after - before) * (place % 1))
             ends.append(np.where(np.isnan(ordered[..., -1]), np.nan, between))
         return Band(ordered.mean(axis=-1), ordered.std(axis=-1, ddof=count > 1), ends[0], ends[1])
+
+
+def check_level(level: float) -> None:
+    if not 0 < level < 1:
+        cause = f"level must lie between 0 and 1, but is {level}"
+        raise UsageError(Diagnostic(cause, "for 95% intervals, use 0.95"))

@@ -88,7 +88,7 @@ class Observations(Selection):
 
     @cached_property
     def typical_time(self) -> float:
-        """About the time at risk for each event, as that is the scale of a constant hazard."""
+        """The geometric mean of the rows' times, from a sample of them."""
         some = self.last_seen[evenly(self.size, 2048)]
         return float(np.exp(np.log(some[some > 0]).mean()) if some.any() else self.last_seen.max())
 

@@ -184,9 +184,7 @@ class MarginalProblem(Problem):
             lambda blocks: [p for rows in blocks for p in self._group_parts(rows, level)], self._blocks(rows)
         )
         parts = [part for share in shares for part in share]
-        events = self.observations.roles.had_event[rows]
-        evidence = np.count_nonzero(events) if self._weights is None else self._weights[rows] @ events
-        return Objective(self.ledger.size, parts, len(rows), float(evidence))
+        return Objective(self.ledger.size, parts, len(rows), self.evidence(rows))
 
     def _group_parts(self, rows: Ints, level: int) -> Iterator[Part]:
         examples, table, weights, sides = self._lay_out(rows, self._gamma or self._standard_curve)

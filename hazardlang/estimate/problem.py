@@ -86,7 +86,7 @@ class Problem:
         """Whether the likelihood depends on the level of quadrature."""
         if self.observations.roles.cause is not None and self.observations.roles.upper is not None:
             return True
-        return _needs_quadrature(self.curve)
+        return needs_quadrature(self.curve)
 
     def probe(self, wanted: int) -> tuple[Ints, Table]:
         """Some rows, with `t` at the last time that each was seen."""
@@ -132,6 +132,13 @@ class Problem:
         """An objective that is good enough to choose starting values by."""
         return self.sample(wanted)
 
+    def evidence(self, rows: Ints, weights: Floats | None = None) -> float:
+        """The events among some rows, under `weights` or else the rows' own."""
+        if weights is None and self._weights is not None:
+            weights = self._weights[rows]
+        events = self.observations.roles.had_event.take(rows)
+        return float(np.count_nonzero(events) if weights is None else weights @ events)
+
     def cluster_labels(self) -> Floats | None:
         """What the sandwich treats as independent, if not rows. A subject's spells never are."""
         roles = self.observations.roles
@@ -156,11 +163,8 @@ class Problem:
             ]
 
         shares = in_shares(build, range(0, len(rows), step))
-        events = self.observations.roles.had_event.take(rows)
-        evidence = np.count_nonzero(events) if weights is None else weights @ events
-        return Objective(
-            self.ledger.size, [part for share in shares for part in share], len(rows), float(evidence)
-        )
+        parts = [part for share in shares for part in share]
+        return Objective(self.ledger.size, parts, len(rows), self.evidence(rows, weights))
 
     def _parts(self, rows: Ints, weights: Floats | None, basis: Basis, level: int) -> Iterator[Part]:
         for kind, places in self.observations.by_kind(rows):
@@ -188,5 +192,5 @@ def _predictors(curve: Curve, bounded: frozenset[int]) -> list[Node]:
 
 
 @lru_cache(maxsize=256)
-def _needs_quadrature(curve: Curve) -> bool:
+def needs_quadrature(curve: Curve) -> bool:
     return not all(is_exact(integral.value) for integral in find(curve.accumulated(ZERO, ONE), ["integral"]))

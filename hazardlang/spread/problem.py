@@ -125,11 +125,8 @@ def _on_part(arrays: Arrays, recipe: bytes, work: Callable[..., Any], *arguments
 
 
 def _inspect(part: Problem) -> tuple[int, float, bool]:
-    observations = part.observations
-    require_finite(part.bound, observations, part.table)
-    weights, events = observations.weights, observations.roles.had_event
-    evidence = np.count_nonzero(events) if weights is None else weights @ events / part.weight_scale
-    return part.size, float(evidence), part.approximate
+    require_finite(part.bound, part.observations, part.table)
+    return part.size, part.evidence(np.arange(part.size)), part.approximate
 
 
 def _call_likelihood(part: Problem, level: int, method: str, *arguments: Any) -> Any:
